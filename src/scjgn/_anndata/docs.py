@@ -33,6 +33,19 @@ _SHARED = {
             ``"log"``, ``"ecdf"`` or ``"none"``. ``"auto"`` is ``"copula"`` on counts, and
             otherwise ``"nonparanormal"``. See :doc:`/methods/scores`.
         """,
+    "network": """
+        split_by
+            An ``obs`` column, such as the cell type. The conditions are fitted, and later compared,
+            within each of its labels. Labels with too few cells are skipped by name.
+        add_genes
+            Genes to fit beside the default or the chosen ones. All their pairs' tests are stored.
+        exclude
+            The classes that the default choice of genes leaves out. ``genes``, ``mask_var`` and
+            ``add_genes`` always win.
+        cell_states
+            ``"auto"`` finds the groups of cells that are really apart within each condition, such
+            as cell types and doublets, and adjusts for them. None does not, as in the two papers.
+        """,
     "writing": """
         key_added
             The name under which results are stored. A second run replaces the first.
@@ -46,6 +59,9 @@ _SHARED = {
             The network's ``key_added``. It may be left out if there is only one.
         gene_symbols
             The ``var`` column of gene names. By default the one that the fit used.
+        split
+            For a fit with ``split_by``: one of its labels. Tables by default hold all, with a
+            column ``split``.
         """,
 }
 

@@ -11,7 +11,7 @@ from anndata import AnnData
 
 from .lazy import in_memory
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Separators in HDF5 and zarr, and what Windows forbids in the name of a zarr folder.
 _UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f]|[. ]$')

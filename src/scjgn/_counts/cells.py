@@ -71,6 +71,12 @@ class Cells:
         """Return the same source, with the cells outside the mask left out."""
         return replace(self, group=np.where(mask, self.group, LEFT_OUT))
 
+    def of_groups(self, groups: np.ndarray) -> Self:
+        """Return the same source with these groups alone, numbered anew."""
+        renumbered = np.full(self.n_groups + 1, LEFT_OUT)
+        renumbered[groups] = np.arange(len(groups))
+        return replace(self, group=renumbered[self.group], n_groups=len(groups))
+
     def reduce(
         self,
         function: Callable[..., Result],

@@ -1,6 +1,6 @@
 """What the numeric core is told about an experiment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -48,6 +48,10 @@ class Measurement(NamedTuple):
         """Return the measurement of some genes."""
         return type(self)(*(x[:, genes] for x in self))
 
+    def of_groups(self, groups: np.ndarray) -> Self:
+        """Return the measurement in some groups."""
+        return type(self)(*(x[groups] for x in self))
+
 
 @dataclass(frozen=True)
 class Expression:
@@ -70,3 +74,12 @@ class Expression:
     def size_factors(self) -> np.ndarray:
         """Per cell; all 1 when depth is not handled."""
         return np.ones(len(self.cells.group)) if self.depth is None else self.depth.size_factors
+
+    def of_groups(self, groups: np.ndarray) -> Self:
+        """Return some groups, numbered anew."""
+        return replace(
+            self,
+            cells=self.cells.of_groups(groups),
+            measured=self.measured[groups],
+            measurement=self.measurement.of_groups(groups),
+        )

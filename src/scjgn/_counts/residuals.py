@@ -112,6 +112,17 @@ class Residuals:
         expression = replace(self.scores.expression, cells=self.cells.keep(mask))
         return replace(self, scores=replace(self.scores, expression=expression))
 
+    def of_groups(self, groups: np.ndarray) -> Self:
+        """Return some groups, numbered anew."""
+        per_group = ("active", "dof", "variance", "depth_doubt", "fingerprint")
+        return replace(
+            self,
+            scores=self.scores.of_groups(groups),
+            measurement=self.measurement.of_groups(groups),
+            _adjusters=[self._adjusters[k] for k in groups],
+            **{name: getattr(self, name)[groups] for name in per_group},
+        )
+
     def sum(self, function: Callable[..., tuple], *per_cell: Any) -> list[tuple]:
         """Return, per group, the sums of the arrays from ``function(k, residuals, *per_cell)``."""
         run = partial(_on_residuals, self._adjusters, function)

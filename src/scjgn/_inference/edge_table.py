@@ -1,6 +1,7 @@
 """The table of tested edges that every estimator gives."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,34 @@ class EdgeTests:
     table: pd.DataFrame
     """``group``, ``source`` and ``target`` as positions, then ``pcor``, ``pvalue``, ``qvalue``."""
     max_qvalue: float
+
+
+@dataclass(frozen=True)
+class Network:
+    """What an estimator returns for the groups that it fitted together."""
+
+    results: Mapping[str, Any]
+    """Tables and numbers, among them ``edges`` and ``max_qvalue``."""
+    matrices: Mapping[str, Sequence[Any] | np.ndarray] = field(default_factory=dict)
+    """By name, a dense or sparse matrix of genes by genes for each group."""
+    factors: Sequence[np.ndarray | None] = ()
+    """Per group, F such that the precision is -F F' off the diagonal, if it is not stored whole."""
+
+    @classmethod
+    def of_precision(
+        cls,
+        precision: Sequence[Any] | np.ndarray,
+        tests: EdgeTests,
+        details: Mapping[str, Any],
+        factors: Sequence[np.ndarray | None] = (),
+        **others: Any,
+    ) -> "Network":
+        """Return the network of these precision matrices, with ``others`` that are not None."""
+        stored = [sparse.csr_array(matrix) for matrix in precision]
+        matrices = {"precision": stored, "pcor": [partial_correlation(x) for x in stored]}
+        matrices |= {name: x for name, x in others.items() if x is not None}
+        results = {"edges": tests.table, "max_qvalue": tests.max_qvalue, **details}
+        return cls(results, matrices, factors)
 
 
 def partial_correlation(precision: Any) -> Any:

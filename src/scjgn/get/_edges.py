@@ -6,7 +6,23 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._anndata import Names, read_network, with_shared_docs
+from .._anndata import Names, StoredNetwork, over_splits, read_splits, with_shared_docs
+
+
+def _table(network: StoredNetwork, group: Any, fdr: float, around: Names) -> pd.DataFrame:
+    table = network.edges(fdr, group)
+    if around is not None:
+        table = table[table[["source", "target"]].isin(network.find_genes(around)).any(axis=1)]
+    leading = [table[name] for name in ("pvalue", "qvalue", "group", "pathway") if name in table]
+    table = table.iloc[np.lexsort((-table["pcor"].abs(), *leading))].reset_index(drop=True)
+    if "pathway" in table:
+        names = network.record["pathways"]["name"].tolist()
+        table["pathway"] = pd.Categorical.from_codes(table["pathway"], names)
+    return table.assign(
+        group=pd.Categorical.from_codes(table["group"], network.groups),
+        source=network.names[table["source"]],
+        target=network.names[table["target"]],
+    )
 
 
 @with_shared_docs
@@ -15,6 +31,7 @@ def edges(
     key: str | None = None,
     *,
     gene_symbols: str | None = None,
+    split: Any = None,
     pathway: str | None = None,
     group: Any = None,
     fdr: float = 0.05,
@@ -47,19 +64,7 @@ def edges(
     >>> scjgn.tl.joint_network(adata, "cell_type")
     >>> scjgn.get.edges(adata, fdr=0.01).head()
     """
-    network = read_network(
-        adata, key, gene_symbols=gene_symbols, pathway=pathway, all_pathways=True
+    networks = read_splits(
+        adata, key, gene_symbols=gene_symbols, pathway=pathway, split=split, all_pathways=True
     )
-    table = network.edges(fdr, group)
-    if around is not None:
-        table = table[table[["source", "target"]].isin(network.find_genes(around)).any(axis=1)]
-    leading = [table[name] for name in ("pvalue", "qvalue", "group", "pathway") if name in table]
-    table = table.iloc[np.lexsort((-table["pcor"].abs(), *leading))].reset_index(drop=True)
-    if "pathway" in table:
-        names = network.record["pathways"]["name"].tolist()
-        table["pathway"] = pd.Categorical.from_codes(table["pathway"], names)
-    return table.assign(
-        group=pd.Categorical.from_codes(table["group"], network.groups),
-        source=network.names[table["source"]],
-        target=network.names[table["target"]],
-    )
+    return over_splits(networks, lambda network: _table(network, group, fdr, around))

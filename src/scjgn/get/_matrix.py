@@ -15,6 +15,7 @@ def matrix(
     key: str | None = None,
     *,
     gene_symbols: str | None = None,
+    split: Any = None,
     pathway: str | None = None,
     group: Any = None,
     kind: Literal["pcor", "precision"] = "pcor",
@@ -46,5 +47,5 @@ def matrix(
     >>> scjgn.get.matrix(adata, group="a").iloc[:5, :5]
     """
     check_choice("kind", kind, ("pcor", "precision"))
-    network = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway)
+    network = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway, split=split)
     return pd.DataFrame(network.matrix(group, kind), index=network.names, columns=network.names)

@@ -9,20 +9,22 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from .._anndata import (
+    EXCLUDED,
+    CellStates,
     GeneMask,
     Labels,
     Names,
     SizeFactors,
     check_writable,
-    read_expression,
+    read_arguments,
     with_shared_docs,
-    write_network,
 )
 from .._anndata.inputs.groups import warn_if_swamped
 from .._counts.moments import compute_moments
-from .._counts.residuals import adjust
-from .._counts.scores import Transform, make_scores
+from .._counts.residuals import Residuals
+from .._counts.scores import Transform
 from .._counts.subsampling import Subsampler, check_subsample_memory
+from .._inference.edge_table import Network
 from .._inference.joint import (
     AdaptiveWeights,
     Criterion,
@@ -31,12 +33,13 @@ from .._inference.joint import (
     check_joint_size,
     fit_joint,
 )
+from ._run import run
 
 
 @with_shared_docs
 def joint_network(
     adata: AnnData,
-    groupby: str,
+    groupby: str | None = None,
     *,
     penalty: PenaltyName = "fused",
     lambda1: ArrayLike | None = None,
@@ -55,6 +58,10 @@ def joint_network(
     size_factors: SizeFactors = "auto",
     covariates: Names = None,
     transform: Transform = "auto",
+    split_by: str | None = None,
+    add_genes: Names = None,
+    exclude: Names = EXCLUDED,
+    cell_states: CellStates = "auto",
     key_added: str = "joint_network",
     copy: bool = False,
     rng: int | np.random.Generator | None = 0,
@@ -93,6 +100,7 @@ def joint_network(
         pairs better. By default this is done unless ``lambda1`` is a single number.
     {reading}
     {scores}
+    {network}
     {writing}
     rng
         The seed of StARS's subsamples. Nothing else is random.
@@ -115,23 +123,12 @@ def joint_network(
     >>> scjgn.tl.joint_network(adata, "cell_type")
     >>> scjgn.get.edges(adata).head()
     """
+    arguments = dict(locals())
     check_writable(adata, key_added, copy=copy)
     options = JointOptions(
         penalty, lambda1, lambda2, criterion, ebic_gamma, weights, adaptive_weights, discount
     )
-    reading = read_expression(
-        adata,
-        groupby,
-        groups=groups,
-        layer=layer,
-        use_raw=use_raw,
-        mask_var=mask_var,
-        genes=genes,
-        gene_symbols=gene_symbols,
-        size_factors=size_factors,
-        covariates=covariates,
-        transform=transform,
-    )
+    reading = read_arguments(arguments)
     n_cells = reading.expression.cells.sizes
     options.condition_weights(n_cells)  # refuses wrong weights before the work starts
     check_joint_size(len(n_cells), len(reading.genes))
@@ -139,23 +136,16 @@ def joint_network(
         check_subsample_memory(n_cells, len(reading.genes))
     warn_if_swamped(n_cells, reading.groups)
 
-    residuals = adjust(make_scores(reading.expression, reading.transform))
-    subsample = Subsampler(residuals) if criterion == "stars" else None
-    selection, tests = fit_joint(compute_moments(residuals), options, subsample, rng)
-    fit = selection.fit
-    return write_network(
-        adata,
-        key_added,
-        reading,
-        residuals,
-        method="joint_network",
-        params=asdict(options) | {"lambda1": selection.lambda1, "lambda2": selection.lambda2},
-        precision=fit.precision,
-        tests=tests,
-        details={
+    def estimate(residuals: Residuals) -> Network:
+        subsample = Subsampler(residuals) if criterion == "stars" else None
+        selection, tests = fit_joint(compute_moments(residuals), options, subsample, rng)
+        fit = selection.fit
+        details = {
             "selection": selection.table,
             "convergence": {"converged": fit.converged, "gap": fit.gap, "n_iter": fit.n_iter},
-        },
-        pair_matrices=None if selection.frequency is None else {"frequency": selection.frequency},
-        copy=copy,
-    )
+        }
+        params.update(lambda1=selection.lambda1, lambda2=selection.lambda2)
+        return Network.of_precision(fit.precision, tests, details, frequency=selection.frequency)
+
+    params = asdict(options)
+    return run(arguments, reading, estimate, method="joint_network", params=params)

@@ -9,20 +9,23 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from .._anndata import (
+    EXCLUDED,
+    CellStates,
     GeneMask,
     Labels,
     Names,
     SizeFactors,
     check_writable,
-    read_expression,
+    read_arguments,
     warn,
     with_shared_docs,
-    write_network,
 )
-from .._counts.residuals import adjust
-from .._counts.scores import Transform, make_scores
+from .._counts.residuals import Residuals
+from .._counts.scores import Transform
+from .._inference.edge_table import Network
 from .._inference.lasso import LassoOptions, fit_separately, require_lasso_memory
 from .._runtime import draw_seed
+from ._run import run
 
 
 @with_shared_docs
@@ -44,6 +47,10 @@ def lasso_network(
     size_factors: SizeFactors = "auto",
     covariates: Names = None,
     transform: Transform = "auto",
+    split_by: str | None = None,
+    add_genes: Names = None,
+    exclude: Names = EXCLUDED,
+    cell_states: CellStates = "auto",
     key_added: str = "lasso_network",
     copy: bool = False,
     rng: int | np.random.Generator | None = 0,
@@ -76,6 +83,7 @@ def lasso_network(
         For ``"mb"``: keep a pair if either gene chose the other, or only if both did.
     {reading}
     {scores}
+    {network}
     {writing}
     rng
         Seeds ``"stars"`` and ``"ric"``.
@@ -97,37 +105,21 @@ def lasso_network(
     >>> scjgn.tl.lasso_network(adata, "cell_type", method="mb", criterion="stars")
     >>> scjgn.get.edges(adata).head()
     """
+    arguments = dict(locals())
     check_writable(adata, key_added, copy=copy)
     options = LassoOptions(method, criterion, lambda1, ebic_gamma, rule)
     seed = draw_seed(rng)  # shared, so groups' order is moot
-    reading = read_expression(
-        adata,
-        groupby,
-        groups=groups,
-        layer=layer,
-        use_raw=use_raw,
-        mask_var=mask_var,
-        genes=genes,
-        gene_symbols=gene_symbols,
-        size_factors=size_factors,
-        covariates=covariates,
-        transform=transform,
-    )
+    reading = read_arguments(arguments)
     require_lasso_memory(len(reading.groups), len(reading.genes))
-    residuals = adjust(make_scores(reading.expression, reading.transform))
-    precision, selection, tests = fit_separately(residuals, options, seed)
-    chosen = selection[selection["selected"]]
-    if failed := reading.groups[chosen["group"][~chosen["converged"]]].tolist():
-        warn(f"The lasso did not converge in {failed}. A larger lambda1 is easier to fit.")
-    return write_network(
-        adata,
-        key_added,
-        reading,
-        residuals,
-        method="lasso_network",
-        params=vars(options),
-        precision=precision,
-        tests=tests,
-        details={"selection": selection, **chosen[["lambda1", "converged"]].to_dict("list")},
-        copy=copy,
-    )
+
+    def estimate(residuals: Residuals) -> Network:
+        precision, selection, tests = fit_separately(residuals, options, seed)
+        chosen = selection[selection["selected"]]
+        if not chosen["converged"].all():
+            warn(
+                "The lasso did not converge in every condition. A larger lambda1 is easier to fit."
+            )
+        details = {"selection": selection, **chosen[["lambda1", "converged"]].to_dict("list")}
+        return Network.of_precision(precision, tests, details)
+
+    return run(arguments, reading, estimate, method="lasso_network", params=vars(options))

@@ -10,12 +10,14 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from .._anndata import (
+    EXCLUDED,
+    CellStates,
     GeneMask,
     Labels,
     Names,
     SizeFactors,
     check_writable,
-    read_expression,
+    read_arguments,
     warn,
     with_shared_docs,
 )
@@ -23,12 +25,13 @@ from .._anndata.gene_sets.files import GeneSets
 from .._anndata.gene_sets.pathways import PathwayGenes, allowed_genes, read_pathway_genes
 from .._anndata.inputs.genes import requested_genes
 from .._anndata.inputs.groups import warn_if_swamped
-from .._anndata.results.network_writing import write_network_record
-from .._counts.residuals import adjust
-from .._counts.scores import Transform, make_scores
+from .._counts.residuals import Residuals
+from .._counts.scores import Transform
+from .._inference.edge_table import Network
 from .._inference.joint import AdaptiveWeights, Criterion, JointOptions, PenaltyName
 from .._inference.pathways import check_set_memory, fit_gene_sets
 from .._runtime import listing
+from ._run import run
 
 
 @with_shared_docs
@@ -59,6 +62,9 @@ def pathway_networks(
     size_factors: SizeFactors = "auto",
     covariates: Names = None,
     transform: Transform = "auto",
+    split_by: str | None = None,
+    exclude: Names = EXCLUDED,
+    cell_states: CellStates = "auto",
     key_added: str = "pathway_networks",
     copy: bool = False,
     rng: int | np.random.Generator | None = 0,
@@ -94,6 +100,7 @@ def pathway_networks(
         As in :func:`joint_network`.
     {reading}
     {scores}
+    {network}
     {writing}
     rng
         Seeds the subsamples of ``criterion="stars"``.
@@ -116,6 +123,7 @@ def pathway_networks(
     >>> scjgn.tl.pathway_networks(adata, "cell_type", sets, add_genes="CD74")
     >>> scjgn.pl.network(adata, pathway="MHC", around="CD74")
     """
+    arguments = dict(locals())
     check_writable(adata, key_added, copy=copy)
     options = JointOptions(
         penalty, lambda1, lambda2, criterion, ebic_gamma, weights, adaptive_weights, discount
@@ -133,17 +141,11 @@ def pathway_networks(
     chosen = PathwayGenes(members, added, min_genes, max_genes or np.inf).within(allowed)
     check_set_memory(np.array([len(x) for x in chosen.with_added()]), 1)
 
-    reading = read_expression(
-        adata,
-        groupby,
-        groups=groups,
-        layer=layer,
-        use_raw=use_raw,
+    reading = read_arguments(
+        arguments,
         mask_var=np.isin(every_gene, np.concatenate(chosen.with_added())),
-        gene_symbols=gene_symbols,
-        size_factors=size_factors,
-        covariates=covariates,
-        transform=transform,
+        genes=None,
+        add_genes=None,
     )
     options.condition_weights(reading.expression.cells.sizes)  # refuses wrong weights early
     warn_if_swamped(reading.expression.cells.sizes, reading.groups)
@@ -153,25 +155,16 @@ def pathway_networks(
             f"{len(chosen.skipped):,} gene sets have fewer than min_genes={min_genes} or more than "
             f"max_genes={max_genes} usable genes, and are skipped: {listing(chosen.skipped)}."
         )
-    residuals = adjust(make_scores(reading.expression, reading.transform))
     columns = [np.searchsorted(reading.genes, x) for x in chosen.with_added()]
-    fits, max_qvalue = fit_gene_sets(residuals, columns, options, n_jobs=n_jobs, rng=rng)
 
-    results: dict[str, Any] = fits._asdict() | {
-        "max_qvalue": max_qvalue,
-        "skipped": chosen.skipped or None,
-    }
-    results["pathways"] = (
-        results.pop("summary").drop(columns="pathway").assign(name=list(chosen.sets))
-    )
+    def estimate(residuals: Residuals) -> Network:
+        fits, max_qvalue = fit_gene_sets(residuals, columns, options, n_jobs=n_jobs, rng=rng)
+        results: dict[str, Any] = fits._asdict()
+        summary = results.pop("summary").drop(columns="pathway").assign(name=list(chosen.sets))
+        return Network(
+            results
+            | {"pathways": summary, "max_qvalue": max_qvalue, "skipped": chosen.skipped or None}
+        )
+
     params = asdict(options) | {"add_genes": list(adata.var_names[chosen.added]) or None}
-    return write_network_record(
-        adata,
-        key_added,
-        reading,
-        residuals,
-        method="pathway_networks",
-        params=params,
-        results=results,
-        copy=copy,
-    )
+    return run(arguments, reading, estimate, method="pathway_networks", params=params)

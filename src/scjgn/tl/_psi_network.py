@@ -8,19 +8,22 @@ import numpy as np
 from anndata import AnnData
 
 from .._anndata import (
+    EXCLUDED,
+    CellStates,
     GeneMask,
     Labels,
     Names,
     SizeFactors,
     check_writable,
-    read_expression,
+    read_arguments,
     with_shared_docs,
-    write_network,
 )
-from .._counts.residuals import adjust
-from .._counts.scores import Transform, make_scores
+from .._counts.residuals import Residuals
+from .._counts.scores import Transform
 from .._counts.wide_moments import compute_wide_moments
+from .._inference.edge_table import Network
 from .._inference.psi.fit import check_psi_size, fit_psi
+from ._run import run
 
 
 @with_shared_docs
@@ -38,6 +41,10 @@ def psi_network(
     size_factors: SizeFactors = "auto",
     covariates: Names = None,
     transform: Transform = "auto",
+    split_by: str | None = None,
+    add_genes: Names = None,
+    exclude: Names = EXCLUDED,
+    cell_states: CellStates = "auto",
     key_added: str = "psi_network",
     copy: bool = False,
     rng: int | np.random.Generator | None = 0,
@@ -61,6 +68,7 @@ def psi_network(
         The largest neighbourhood. It is also held to n / (2 log n) of the smallest condition.
     {reading}
     {scores}
+    {network}
     {writing}
     rng
         Not used: nothing here is random.
@@ -82,38 +90,19 @@ def psi_network(
     >>> scjgn.tl.psi_network(adata, "cell_type")
     >>> scjgn.get.edges(adata).head()
     """
+    arguments = dict(locals())
     check_writable(adata, key_added, copy=copy)
     if not isinstance(max_neighbors, Integral) or max_neighbors < 1:
         raise ValueError(f"max_neighbors must be a positive whole number, not {max_neighbors!r}.")
-    reading = read_expression(
-        adata,
-        groupby,
-        groups=groups,
-        layer=layer,
-        use_raw=use_raw,
-        mask_var=mask_var,
-        genes=genes,
-        gene_symbols=gene_symbols,
-        size_factors=size_factors,
-        covariates=covariates,
-        transform=transform,
-        # Follow a choice of variable genes, but without one, do not cut down to the most variable.
-        for_network="highly_variable" in adata.var.columns,
-    )
+    reading = read_arguments(arguments, for_network="highly_variable" in adata.var.columns)
     if len(reading.genes) < 2:
         raise ValueError("Only 1 of the chosen genes is usable, and a network needs 2.")
     check_psi_size(len(reading.groups), len(reading.genes))
-    residuals = adjust(make_scores(reading.expression, reading.transform))
-    fit = fit_psi(compute_wide_moments(residuals), int(max_neighbors))
-    return write_network(
-        adata,
-        key_added,
-        reading,
-        residuals,
-        method="psi_network",
-        params={"max_neighbors": max_neighbors},
-        precision=fit.precision,
-        tests=fit.tests,
-        details={"scaling": fit.scaling, "n_candidates": fit.n_candidates},
-        copy=copy,
-    )
+
+    def estimate(residuals: Residuals) -> Network:
+        fit = fit_psi(compute_wide_moments(residuals), int(max_neighbors))
+        details = {"scaling": fit.scaling, "n_candidates": fit.n_candidates}
+        return Network.of_precision(fit.precision, fit.tests, details)
+
+    params = {"max_neighbors": max_neighbors}
+    return run(arguments, reading, estimate, method="psi_network", params=params)

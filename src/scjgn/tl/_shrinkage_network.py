@@ -8,18 +8,20 @@ import numpy as np
 from anndata import AnnData
 
 from .._anndata import (
+    EXCLUDED,
+    CellStates,
     GeneMask,
     Labels,
     Names,
     SizeFactors,
     check_writable,
     note,
-    read_expression,
+    read_arguments,
     with_shared_docs,
-    write_network,
 )
-from .._counts.residuals import adjust
-from .._counts.scores import Transform, make_scores
+from .._counts.residuals import Residuals
+from .._counts.scores import Transform
+from .._inference.edge_table import Network
 from .._inference.shrinkage import (
     MIN_GENES_FOR_FDRTOOL,
     Test,
@@ -28,6 +30,7 @@ from .._inference.shrinkage import (
 )
 from .._runtime import check_choice, check_share, draw_seed
 from ..ggm._shrinkage import Intensity, check_intensity
+from ._run import run
 
 
 @with_shared_docs
@@ -46,6 +49,10 @@ def shrinkage_network(
     size_factors: SizeFactors = "auto",
     covariates: Names = None,
     transform: Transform = "auto",
+    split_by: str | None = None,
+    add_genes: Names = None,
+    exclude: Names = EXCLUDED,
+    cell_states: CellStates = "auto",
     threshold: float = 0.5,
     key_added: str = "shrinkage_network",
     copy: bool = False,
@@ -75,6 +82,7 @@ def shrinkage_network(
         Benjamini-Hochberg on its p-values.
     {reading}
     {scores}
+    {network}
     threshold
         For ``"zi_zscore"``: a zero is a dropout, and scores 0, from this probability up.
     {writing}
@@ -100,24 +108,13 @@ def shrinkage_network(
     >>> scjgn.tl.shrinkage_network(adata, "cell_type")
     >>> scjgn.get.edges(adata).head()
     """
+    arguments = dict(locals())
     check_writable(adata, key_added, copy=copy)
     check_intensity(intensity)
     check_choice("test", test, get_args(Test))
     check_share("threshold", threshold)
     seed = draw_seed(rng)  # shared, so groups' order is moot
-    reading = read_expression(
-        adata,
-        groupby,
-        groups=groups,
-        layer=layer,
-        use_raw=use_raw,
-        mask_var=mask_var,
-        genes=genes,
-        gene_symbols=gene_symbols,
-        size_factors=size_factors,
-        covariates=covariates,
-        transform=transform,
-    )
+    reading = read_arguments(arguments)
     require_shrinkage_memory(reading.expression.cells.sizes, len(reading.genes))
     if test == "fdrtool" and reading.expression.measured.sum(1).min() < MIN_GENES_FOR_FDRTOOL:
         raise ValueError(
@@ -125,20 +122,14 @@ def shrinkage_network(
             "usable genes in each condition. Use more genes, or test='refit'."
         )
 
-    residuals = adjust(make_scores(reading.expression, reading.transform, threshold=threshold))
-    fit = fit_shrinkage(residuals, intensity, test, seed)
-    for text in set(fit.left_out) - {""}:
-        note(text)
-    return write_network(
-        adata,
-        key_added,
-        reading,
-        residuals,
-        method="shrinkage_network",
-        params={"intensity": intensity, "test": test, "threshold": threshold},
-        precision=fit.precision,
-        tests=fit.tests,
-        details={"shrinkage": fit.summary, "left_out": fit.left_out},
-        factors=fit.factors,
-        copy=copy,
+    def estimate(residuals: Residuals) -> Network:
+        fit = fit_shrinkage(residuals, intensity, test, seed)
+        for text in set(fit.left_out) - {""}:
+            note(text)
+        details = {"shrinkage": fit.summary, "left_out": fit.left_out}
+        return Network.of_precision(fit.precision, fit.tests, details, fit.factors)
+
+    params = {"intensity": intensity, "test": test, "threshold": threshold}
+    return run(
+        arguments, reading, estimate, method="shrinkage_network", params=params, threshold=threshold
     )

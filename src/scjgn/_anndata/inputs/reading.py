@@ -1,10 +1,12 @@
 """From the arguments that every function shares to what the numeric core is told."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from inspect import signature
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
@@ -24,11 +26,16 @@ from .imputed_layer import inherit_fills
 from .kinds import LARGEST_LOG
 from .matrices import Matrix, Slot, choose_matrix, refuse_entries
 from .size_factors import as_depth, read_size_factors
+from .splits import split_groups
 
 Labels: TypeAlias = Any
 GeneMask: TypeAlias = str | ArrayLike | None
 Names: TypeAlias = str | Sequence[str] | None
 SizeFactors: TypeAlias = str | ArrayLike | None
+CellStates: TypeAlias = Literal["auto"] | None
+
+EXCLUDED = ("spike_in", "pseudogene", "mitochondrial", "ribosomal")
+"""The classes of genes that the default choice leaves out."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,21 @@ class Reading:
     """Labels."""
     params: dict[str, Any]
     """The choices made, to store with a result."""
+    splits: np.ndarray | None = None
+    """With ``split_by``: each group's label there. ``groups`` then repeats its labels."""
+    added: np.ndarray | None = None
+    """The genes of ``add_genes``, as positions in ``genes``."""
+    states: pd.Categorical | None = None
+    """Each cell's state, if states were sought."""
+    state_record: dict[str, Any] | None = None
+    """What to store about the states."""
+
+    @property
+    def groups_by_split(self) -> list[np.ndarray]:
+        """The positions of the groups that are fitted together, split by split."""
+        if self.splits is None:
+            return [np.arange(len(self.groups))]
+        return [np.flatnonzero(self.splits == label) for label in pd.unique(self.splits)]
 
 
 def check_values(adata: AnnData, matrix: Matrix, transform: Transform, searched: bool) -> None:
@@ -92,13 +114,17 @@ def read_expression(
     groupby: str | None,
     *,
     groups: Labels = None,
+    split_by: str | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: GeneMask = None,
     genes: Names = None,
+    add_genes: Names = None,
+    exclude: Names = None,
     gene_symbols: str | None = None,
     size_factors: SizeFactors = "auto",
     covariates: Names = None,
+    cell_states: CellStates = None,
     transform: Transform = "auto",
     for_network: bool = True,
     keep_rare: bool = False,
@@ -112,6 +138,9 @@ def read_expression(
     covariates = [] if covariates is None else list(dict.fromkeys(as_list(covariates)))
     group, labels = read_groups(adata, groupby, groups)
     terms, group = read_covariates(adata, covariates, group)
+    splits = None
+    if split_by is not None:
+        group, labels, splits = split_groups(adata, split_by, group, labels)
     check_group_sizes(np.bincount(group[group != LEFT_OUT], minlength=len(labels)), labels)
     requested = requested_genes(adata, mask_var, genes, gene_symbols)
 
@@ -153,6 +182,7 @@ def read_expression(
         expression = inherit_measurement(adata, str(layer), expression, labels, positions)
     params = {
         "groupby": groupby,
+        "split_by": split_by,
         "matrix": str(matrix.slot),
         "layer": matrix.slot.layer,
         "use_raw": matrix.slot.use_raw,
@@ -162,4 +192,10 @@ def read_expression(
         "covariates": covariates or None,
         "transform": transform,
     }
-    return Reading(expression, transform, matrix.slot, positions, labels, params)
+    return Reading(expression, transform, matrix.slot, positions, labels, params, splits)
+
+
+def read_arguments(arguments: Mapping[str, Any], **changes: Any) -> Reading:
+    """Call :func:`read_expression` with those of a public function's arguments that it takes."""
+    shared = signature(read_expression).parameters.keys() & arguments.keys()
+    return read_expression(**{name: arguments[name] for name in shared} | changes)

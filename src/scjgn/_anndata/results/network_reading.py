@@ -10,13 +10,18 @@ from anndata import AnnData
 
 from ..._runtime import listing, near_misses
 from ..columns import column
+from ..labels import find_group
 from ..lazy import in_memory
 from ..names import GeneIndex, gene_names
 from ..records import check_format, find_records
 from .network_writing import NOT_FITTED, index_column
 from .stored_network import StoredNetwork
 
-_ALWAYS_STORED = {"method", "params", "groups", "genes", "n_cells", "edges", "fingerprint"}
+_ALWAYS_STORED = {"method", "params", "groups", "genes", "n_cells", "fingerprint"}
+
+
+def _has_pathways(record: Mapping[str, Any]) -> bool:
+    return "pathways" in record or "pathways" in record.get("by_split", {}).get("0", ())
 
 
 def choose_key(adata: AnnData, key: str | None, *, by_pathway: bool) -> str:
@@ -25,7 +30,7 @@ def choose_key(adata: AnnData, key: str | None, *, by_pathway: bool) -> str:
         raise TypeError(f"Expected an AnnData object, not a {type(adata).__name__}.")
     records = find_records(adata, "network")
     if key is None:
-        suited = [name for name in records if ("pathways" in records[name]) == by_pathway]
+        suited = [name for name in records if _has_pathways(records[name]) == by_pathway]
         candidates = suited if by_pathway else suited or list(records)
         if not candidates:
             what = "pathway_networks" if by_pathway else "joint_network"
@@ -42,7 +47,7 @@ def choose_key(adata: AnnData, key: str | None, *, by_pathway: bool) -> str:
             "Run its scjgn.tl function first. The second argument is a network's key_added: "
             "name a condition with group=, and genes with around=."
         )
-    if by_pathway and "pathways" not in records[key]:
+    if by_pathway and not _has_pathways(records[key]):
         raise ValueError(f"{key!r} is one network; pathways come from scjgn.tl.pathway_networks.")
     return key
 
@@ -51,7 +56,7 @@ def read_whole(adata: AnnData, key: str, gene_symbols: str | None) -> StoredNetw
     """Return the network of a known key over all genes that were read, whatever their pathway."""
     record = in_memory(adata.uns[key])
     check_format(key, record)
-    if not record.keys() >= _ALWAYS_STORED:
+    if not (record.keys() >= _ALWAYS_STORED and record.keys() & {"edges", "by_split"}):
         raise KeyError(
             f"Only a part of the network {key!r} is left, as after concatenating. "
             f"Run scjgn.tl.{record.get('method', 'joint_network')} first."
@@ -104,21 +109,7 @@ def find_pathway(names: list[str], pathway: str | None, among: str) -> int:
     )
 
 
-def read_network(
-    adata: AnnData,
-    key: str | None = None,
-    *,
-    gene_symbols: str | None = None,
-    pathway: str | None = None,
-    all_pathways: bool = False,
-) -> StoredNetwork:
-    """Find a network. Genes are shown by ``gene_symbols``, or else by those of the fit.
-
-    With ``all_pathways`` and no ``pathway``, the networks of gene sets come as one, whose tables
-    keep their ``pathway`` column.
-    """
-    key = choose_key(adata, key, by_pathway=pathway is not None)
-    whole = read_whole(adata, key, gene_symbols)
+def _of_pathway(whole: StoredNetwork, pathway: str | None, all_pathways: bool) -> StoredNetwork:
     if "pathways" not in whole.record or (all_pathways and pathway is None):
         return whole
     if pathway in list(whole.record.get("skipped", ())):
@@ -127,13 +118,44 @@ def read_network(
             "Run scjgn.tl.pathway_networks with other min_genes= or max_genes=."
         )
     names = whole.record["pathways"]["name"].tolist()
-    network = _one_pathway(whole, find_pathway(names, pathway, repr(key)))
+    network = _one_pathway(whole, find_pathway(names, pathway, repr(whole.key)))
     if not len(network.names):
         raise KeyError(
             f"The object has none of the genes of {network.pathway!r} left. "
             "Run scjgn.tl.pathway_networks first."
         )
     return network
+
+
+def read_splits(
+    adata: AnnData,
+    key: str | None = None,
+    *,
+    gene_symbols: str | None = None,
+    pathway: str | None = None,
+    split: Any = None,
+    all_pathways: bool = False,
+) -> list[StoredNetwork]:
+    """Find a network, and return that of one split or of each; one if the fit was not split.
+
+    Genes are shown by ``gene_symbols``, or else by those of the fit. With ``all_pathways`` and no
+    ``pathway``, the networks of gene sets come as one, whose tables keep their ``pathway`` column.
+    """
+    key = choose_key(adata, key, by_pathway=pathway is not None)
+    parts = read_whole(adata, key, gene_symbols).splits
+    if split is not None:
+        if parts[0].split is None:
+            raise ValueError(f"split= was given, but {key!r} was fitted without split_by=.")
+        parts = [parts[find_group(np.array([part.split for part in parts], object), split)]]
+    return [_of_pathway(part, pathway, all_pathways) for part in parts]
+
+
+def read_network(adata: AnnData, key: str | None = None, **choices: Any) -> StoredNetwork:
+    """As :func:`read_splits`, for a function that needs a single network."""
+    parts = read_splits(adata, key, **choices)
+    if len(parts) > 1:
+        raise ValueError(f"Pass split=, one of {listing(part.split for part in parts)}.")
+    return parts[0]
 
 
 def read_networks(

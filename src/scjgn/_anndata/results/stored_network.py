@@ -1,6 +1,6 @@
 """A stored network, over those of its genes that the object still has."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -15,6 +15,8 @@ from ..labels import as_list, choose_groups, find_group
 from ..lazy import in_memory
 from ..messages import warn
 from ..names import GeneIndex, gene_names
+
+_PER_GROUP = ("groups", "group_keys", "n_cells", "active", "fingerprint")
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,26 @@ class StoredNetwork:
     """The ``var`` column that the names are from."""
     pathway: str | None = None
     """For one of several gene sets' networks: the set. ``record`` then holds only its rows."""
+    split: Any = None
+    """For a fit with ``split_by``: the label. ``record`` then holds only its groups."""
 
     @property
     def groups(self) -> np.ndarray:
         """The labels."""
         return np.asarray(self.record["groups"])
+
+    @property
+    def splits(self) -> list[Self]:
+        """The network of each split, or this one alone if it is not split."""
+        if "by_split" not in self.record:
+            return [self]
+        shared = {name: x for name, x in self.record.items() if name not in ("by_split", "splits")}
+        of_group, parts = np.asarray(self.record["splits"]), []
+        for i, label in enumerate(pd.unique(of_group)):
+            own = {name: np.asarray(shared[name])[of_group == label] for name in _PER_GROUP}
+            record = {**shared, **own, **self.record["by_split"][str(i)]}
+            parts.append(replace(self, record=record, split=label))
+        return parts
 
     def select(self, genes: np.ndarray) -> Self:
         """Return the same network over some of its genes."""
@@ -121,3 +138,18 @@ class StoredNetwork:
         precision = np.zeros((len(self.names), len(self.names)))
         precision[entries["source"], entries["target"]] = entries["value"]
         return precision + np.triu(precision, 1).T
+
+
+def over_splits(
+    networks: Sequence[StoredNetwork], table_of: Callable[[StoredNetwork], pd.DataFrame]
+) -> pd.DataFrame:
+    """Return one network's table, or join those of the splits under a first column ``split``."""
+    tables = [table_of(network) for network in networks]
+    if networks[0].split is None:
+        return tables[0]
+    joined = pd.concat(tables, ignore_index=True)
+    for name in tables[0].select_dtypes("category"):  # a split may lack a condition
+        joined[name] = pd.api.types.union_categoricals([table[name] for table in tables])
+    codes = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    joined.insert(0, "split", pd.Categorical.from_codes(codes, [each.split for each in networks]))
+    return joined

@@ -35,6 +35,11 @@ class Scores:
     models: list[CountModel]
     """Per group; empty where the values are not counts."""
 
+    def of_groups(self, groups: np.ndarray) -> "Scores":
+        """Return some groups, numbered anew."""
+        models = [self.models[k] for k in groups] if self.models else []
+        return Scores(self.expression.of_groups(groups), [self.scorers[k] for k in groups], models)
+
     def gather(self) -> list[np.ndarray]:
         """Return each group's scores, cells by genes."""
         scorers, log_depth = self.scorers, np.log(self.expression.size_factors)

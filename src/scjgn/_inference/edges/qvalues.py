@@ -36,6 +36,9 @@ def _group_table(posterior: EdgePosterior, k: int, complete: bool) -> pd.DataFra
             "pcor": pcor[pairs].astype(float).clip(-1, 1),
             "pvalue": pvalue,
             "qvalue": qvalue,
+            "probability": probability[pairs],
+            "kind": pd.Categorical.from_codes(0 * pairs, ["direct", "program"]),
+            "n_cells": 0,
         }
     )
 

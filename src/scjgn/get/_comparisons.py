@@ -1,0 +1,6 @@
+"""Not built yet."""
+
+
+def comparisons() -> None:
+    """Not built yet."""
+    raise NotImplementedError

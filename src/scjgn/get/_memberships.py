@@ -1,0 +1,6 @@
+"""Not built yet."""
+
+
+def memberships() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+"""Not built yet."""
+
+
+def neighbors() -> None:
+    """Not built yet."""
+    raise NotImplementedError

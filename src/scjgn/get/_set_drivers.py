@@ -1,0 +1,6 @@
+"""Not built yet."""
+
+
+def set_drivers() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+"""Not built yet."""
+
+
+def states() -> None:
+    """Not built yet."""
+    raise NotImplementedError

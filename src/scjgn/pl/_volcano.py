@@ -1,0 +1,6 @@
+"""Not built yet."""
+
+
+def volcano() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+"""Not built yet."""
+
+
+def coexpression() -> None:
+    """Not built yet."""
+    raise NotImplementedError

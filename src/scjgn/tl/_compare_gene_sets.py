@@ -1,0 +1,6 @@
+"""Not built yet."""
+
+
+def compare_gene_sets() -> None:
+    """Not built yet."""
+    raise NotImplementedError

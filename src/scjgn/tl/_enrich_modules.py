@@ -1,0 +1,6 @@
+"""Not built yet."""
+
+
+def enrich_modules() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+"""Not built yet."""
+
+
+def score_modules() -> None:
+    """Not built yet."""
+    raise NotImplementedError
