@@ -3,6 +3,7 @@
 import anndata as ad
 import numpy as np
 import pytest
+import zarr
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
@@ -74,7 +75,18 @@ def files(tmp_path_factory):
     adata.raw = clean()
     adata.X = np.log1p(adata.X.toarray())
     adata.write_h5ad(folder / "raw.h5ad")
+    counts = clean()
+    adata = ad.AnnData(None, counts.obs, counts.var, layers={"counts": counts.X})
+    adata.write_h5ad(folder / "layer.h5ad")
+    counts.X = counts.X.toarray()
+    counts.write_zarr(folder / "dense.zarr")
     return folder
+
+
+def left_in(store):
+    matrix = zarr.open(store, mode="r")["X"]
+    matrix = matrix if isinstance(matrix, zarr.Array) else ad.io.sparse_dataset(matrix)
+    return ad.AnnData(matrix, clean().obs, clean().var)
 
 
 def lazy(path):
@@ -97,6 +109,10 @@ ON_DISK = {
     "backed raw": lambda files: ad.read_h5ad(files / "raw.h5ad", backed="r"),
     "lazy zarr": lambda files: lazy(files / "csr.zarr"),
     "lazy raw": lambda files: lazy(files / "raw.h5ad"),
+    "backed without X": lambda files: ad.read_h5ad(files / "layer.h5ad", backed="r"),
+    "lazy without X": lambda files: lazy(files / "layer.h5ad"),
+    "zarr array": lambda files: left_in(files / "dense.zarr"),
+    "sparse_dataset": lambda files: left_in(files / "csr.zarr"),
     "Dask dense": lambda _: chunked(True, ((1, 120, 59), (7, 23))),
     "Dask sparse": lambda _: chunked(False, (100, 16)),
 }

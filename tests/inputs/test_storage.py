@@ -32,7 +32,7 @@ SLOTS = ("obs", "var", "varm", "varp", "layers", "uns")
 
 def entries(adata):
     places = {(slot, name) for slot in SLOTS for name in names_in(adata, slot)}
-    return places - {("layers", None)}
+    return {(slot, name) for slot, name in places if name and not name.startswith("scjgn_")}
 
 
 def leaves(record):
@@ -177,19 +177,19 @@ def test_a_sliced_result_is_right_for_the_genes_that_remain(step):
 @pytest.mark.parametrize("reader", READERS)
 def test_readers_refuse_a_newer_format(compared, reader):
     adata = compared.copy()
-    adata.uns["joint_network"]["format_version"] = 2
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    adata.uns["joint_network"]["format_version"] = 3
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
         READERS[reader](adata)
 
 
 @across(WRITERS)
 def test_a_newer_format_is_neither_followed_nor_replaced(step):
     adata = run(step, clean())
-    adata.uns[step]["format_version"] = 2
-    with untouched(adata), pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    adata.uns[step]["format_version"] = 3
+    with untouched(adata), pytest.raises(ValueError, match=r"format 3.*Upgrade"):
         run(step, adata)
     if step not in NETWORKS:
-        with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+        with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
             run("joint_network", adata, layer=step if step in LAYERS else None)
 
 

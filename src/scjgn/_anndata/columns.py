@@ -7,6 +7,11 @@ import pandas as pd
 from .._runtime import listing, near_misses
 
 
+def as_text(value: Any) -> str:
+    """Return a name or label as text; HDF5 files that other tools wrote hold them as bytes."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
 def column(frame: Any, name: str, where: str) -> pd.Series:
     """Return a column in memory, indexed by position.
 

@@ -1,7 +1,10 @@
-"""Loading stored results, which ``anndata.experimental.read_lazy`` leaves on disk, even in uns."""
+"""Objects that are partly on disk; ``read_lazy`` leaves even the results in uns there."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
+
+from anndata import AnnData
 
 
 def in_memory(value: Any) -> Any:
@@ -14,3 +17,34 @@ def in_memory(value: Any) -> Any:
         array = value.compute()
         return array.astype(object) if array.dtype.kind == "T" else array
     return value
+
+
+def read_x(adata: AnnData) -> Any:
+    """Return ``X``, or None: a backed file that has none would raise an error."""
+    return None if adata.isbacked and "X" not in adata.file else adata.X
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, Mapping) and not hasattr(type(value), "to_memory"):
+        return {name: _copy(item) for name, item in value.items() if name is not None}
+    if hasattr(value, "columns"):
+        return in_memory(value).copy()
+    return value.copy() if hasattr(value, "copy") else value
+
+
+def copy_of(adata: AnnData) -> AnnData:
+    """Return a copy. A backed object's matrices are loaded; others on disk stay there, shared.
+
+    anndata's own method fails on lazy tables, and on zarr arrays and sparse datasets.
+    """
+
+    def matrix(stored: Any) -> Any:
+        if adata.isbacked and stored is not None:
+            return stored.to_memory() if hasattr(stored, "to_memory") else _copy(stored[:])
+        return _copy(stored)
+
+    slots = "obs", "var", "obsm", "varm", "obsp", "varp", "layers"
+    parts = {slot: _copy(getattr(adata, slot)) for slot in slots}
+    if (raw := adata.raw) is not None:
+        parts["raw"] = {"X": matrix(raw.X), "var": _copy(raw.var), "varm": _copy(raw.varm)}
+    return AnnData(matrix(read_x(adata)), uns=deepcopy(in_memory(adata.uns)), **parts)

@@ -1,5 +1,7 @@
 """A network as a networkx graph."""
 
+import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 
 from .._anndata import StoredNetwork, read_network, with_shared_docs
-from .._anndata.columns import column
+from .._anndata.columns import as_text, column
 from .._anndata.results.network_writing import index_column
 from ._hubs import gene_statistics
 
@@ -16,28 +18,48 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
+# XML 1.0 cannot hold these characters, even as references.
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def _text(value: Any) -> str:
+    """Return text that GraphML can hold, with control characters written as escapes."""
+    return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], as_text(value))
+
+
 def _plain(values: pd.Series) -> dict[int, Any]:
     """Return the values that are not missing, by position, as one type that GraphML knows."""
-    present = values.dropna().astype(object)
+    present = values.reset_index(drop=True).dropna().astype(object)
     types = {"boolean": bool, "integer": int, "floating": float, "mixed-integer-float": float}
-    convert = types.get(pd.api.types.infer_dtype(present), str)
+    convert: Any = types.get(pd.api.types.infer_dtype(present), _text)
+    if convert is float:  # networkx writes "inf", which Cytoscape cannot parse
+        present = present[np.isfinite(present.to_numpy(float))]
     return {position: convert(value) for position, value in present.items()}
 
 
-def _node_attributes(network: StoredNetwork, statistics: pd.DataFrame) -> list[dict[str, Any]]:
+def _attributes(
+    columns: Mapping[str, pd.Series] | pd.DataFrame, n_rows: int
+) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = [{} for _ in range(n_rows)]
+    for name, values in columns.items():
+        for row, value in _plain(values).items():
+            rows[row][_text(name)] = value
+    return rows
+
+
+def _node_columns(network: StoredNetwork, statistics: pd.DataFrame) -> dict[str, pd.Series]:
     var, genes = network.adata.var, network.positions
     columns = {
-        name: column(var, name, "var").iloc[genes].reset_index(drop=True)
+        name: column(var, name, "var").iloc[genes]
         for name in var.columns
         if isinstance(name, str) and name != index_column(network.key)
     }
-    columns["var_name"] = pd.Series(np.asarray(network.adata.var_names[genes]))
-    columns["name"] = pd.Series(network.names)
-    attributes: list[dict[str, Any]] = [{} for _ in genes]
-    for name, values in (columns | dict(statistics.items())).items():
-        for gene, value in _plain(values).items():
-            attributes[gene][name] = value
-    return attributes
+    names = {"var_name": np.asarray(network.adata.var_names[genes]), "name": network.names}
+    for name, values in pd.concat([pd.DataFrame(names), statistics], axis=1).items():
+        while name in columns:  # the user's column keeps its name
+            name = f"scjgn_{name}"
+        columns[name] = values
+    return columns
 
 
 @with_shared_docs
@@ -46,6 +68,7 @@ def graph(
     key: str | None = None,
     *,
     gene_symbols: str | None = None,
+    split: Any = None,
     pathway: str | None = None,
     group: Any = None,
     fdr: float = 0.05,
@@ -72,7 +95,9 @@ def graph(
 
     Nodes are gene names; a name that repeats gets a suffix such as ``-1``. They carry ``name``,
     ``var_name``, every column of ``var`` (modules among them) and the columns of :func:`hubs`.
-    Edges carry the columns of :func:`edges`, ``sign``, and ``weight``, the size of ``pcor``.
+    Where ``var`` has a column of the same name, ours is prefixed, as in ``scjgn_degree``.
+    Edges carry the columns of :func:`edges`, ``sign``, and ``weight``, the size of ``pcor`` (for
+    co-expression, of ``corr``). Missing and infinite values are left out.
 
     Examples
     --------
@@ -83,24 +108,25 @@ def graph(
     """
     import networkx as nx
 
-    network = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway)
+    network = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway, split=split)
     edges = network.edges(fdr, group)
     several = group is None and len(network.groups) > 1
     result = nx.MultiGraph() if several else nx.Graph()
-    result.name = network.pathway or network.key
-    nodes = make_index_unique(pd.Index(network.names)).to_numpy()
-    per_node = _node_attributes(network, gene_statistics(network, fdr, group))
-    result.add_nodes_from(zip(nodes, per_node, strict=True))
+    result.name = _text(network.pathway or network.key)
+    nodes = make_index_unique(pd.Index(network.names).map(_text)).to_numpy()
+    per_node = _node_columns(network, gene_statistics(network, fdr, group))
+    result.add_nodes_from(zip(nodes, _attributes(per_node, len(nodes)), strict=True))
 
-    attributes = edges.drop(columns=["source", "target"]).assign(
+    effect = edges["pcor" if "pcor" in edges else "corr"]
+    per_edge = edges.drop(columns=["source", "target"]).assign(
         group=[str(label) for label in network.groups[edges["group"]]],
-        sign=np.where(edges["pcor"] > 0, "positive", "negative"),
-        weight=edges["pcor"].abs(),
+        sign=np.where(effect > 0, "positive", "negative"),
+        weight=effect.abs(),
     )
     # GraphML takes a multigraph's keys as ids, which must be unique in the file.
     keys = [range(len(edges))] if several else []
     ends = nodes[edges["source"]], nodes[edges["target"]]
-    result.add_edges_from(zip(*ends, *keys, attributes.to_dict("records"), strict=True))
+    result.add_edges_from(zip(*ends, *keys, _attributes(per_edge, len(edges)), strict=True))
     if not isolated:
         result.remove_nodes_from(list(nx.isolates(result)))
     return result

@@ -87,7 +87,7 @@ def gaussianize(
     >>> scjgn.pp.gaussianize(adata, "cell_type", transform="zi_zscore")
     >>> scjgn.tl.shrinkage_network(adata, "cell_type", layer="gaussian")
     """
-    check_writable(adata, key_added, copy=copy, kind="gaussian")
+    check_writable(adata, key_added, copy=copy, kind="gaussian", layers=[key_added])
     check_share("threshold", threshold)
     if layer == key_added:
         raise ValueError(f"This would replace layers[{layer!r}], its own input. Set key_added.")

@@ -125,7 +125,7 @@ def impute_zip(
     >>> scjgn.tl.joint_network(adata, "condition", layer="imputed")
     """
     dropout_key = f"{key_added}_dropout_prob"
-    check_writable(adata, key_added, copy=copy, kind="imputed")
+    check_writable(adata, key_added, copy=copy, kind="imputed", layers=[key_added])
     check_choice("method", method, get_args(Method))
     check_choice("posterior", posterior, get_args(Posterior))
     check_choice("estimate", estimate, get_args(Estimate))

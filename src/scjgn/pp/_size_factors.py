@@ -75,7 +75,7 @@ def size_factors(
     >>> adata = scjgn.datasets.pbmc()
     >>> scjgn.pp.size_factors(adata, "cell_type", method="pooled")
     """
-    check_writable(adata, key_added, copy=copy, kind="size_factors")
+    check_writable(adata, key_added, copy=copy, kind="size_factors", obs=[key_added])
     check_choice("method", method, ("total", "pooled"))
     cells, factors, slot = read_counts(
         adata,

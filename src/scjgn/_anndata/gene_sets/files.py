@@ -160,3 +160,23 @@ def parse_gene_sets(gene_sets: GeneSets, index: GeneIndex) -> dict[str, list[str
             "description, then its genes, all separated by tabs. A table has a row per member."
         )
     return {name: list(genes) for name, genes in sets.items()}
+
+
+_PAIR_HEADERS = ("gene1", "gene2"), ("tf", "target"), ("source", "target")
+
+
+def read_pairs(source: str | PathLike | pd.DataFrame | Iterable[Iterable[Any]]) -> pd.DataFrame:
+    """Return the columns ``gene1`` and ``gene2`` of a table of pairs, its file, or a list."""
+    if isinstance(source, str | PathLike):
+        rows = _file_rows(Path(source).expanduser())
+    else:
+        table = source if isinstance(source, pd.DataFrame) else pd.DataFrame(list(source))
+        rows = _cleaned([table.columns, *table.to_numpy()])
+    if not rows or len(rows[0]) < 2:
+        raise ValueError("A table of gene pairs needs two columns, and a row for each pair.")
+    header = [re.sub("[^a-z0-9]", "", cell.lower()) for cell in rows[0]]
+    named = [[header.index(x) for x in names] for names in _PAIR_HEADERS if {*names} <= {*header}]
+    has_header = bool(named) or not isinstance(source, str | PathLike)
+    pairs = pd.DataFrame(rows[has_header:], dtype=object).reindex(columns=[*named, [0, 1]][0])
+    pairs = pairs.set_axis(["gene1", "gene2"], axis=1)
+    return pairs[(pairs.notna() & (pairs != "")).all(axis=1)].reset_index(drop=True)

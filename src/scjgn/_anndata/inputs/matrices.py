@@ -19,9 +19,10 @@ from ..._counts.sources.protocol import Source
 from ..._counts.sources.sliced import SlicedSource
 from ..._counts.survey import Survey, survey
 from ..._runtime import listing, near_misses
+from ..lazy import read_x
 from ..messages import note, warn
-from ..ownership import is_marked
-from ..records import find_records, genes_column, is_record, read_record
+from ..ownership import has_other_cells, is_ours
+from ..records import find_records, genes_column, is_record, read_record, size_factor_column
 from .kinds import find_lost_zeros, kind_of_values
 
 _PEEK_CELLS = 100
@@ -44,7 +45,7 @@ class Slot:
         """Return the matrix as the object holds it, or None."""
         if self.use_raw:
             return None if adata.raw is None else adata.raw.X
-        return adata.X if self.layer is None else adata.layers.get(self.layer)
+        return read_x(adata) if self.layer is None else adata.layers.get(self.layer)
 
     def var_names(self, adata: AnnData) -> pd.Index:
         """Return the names of its columns."""
@@ -87,15 +88,16 @@ def _own_kind(adata: AnnData, layer: str | None) -> Kind | None:
         return None
     needed = "kind", "params", "groups"
     record = read_record(adata, layer, *needed) if is_record(adata.uns.get(layer)) else {}
+    left_over = not record and size_factor_column(layer) in adata.obs.columns
+    if not (left_over or is_ours(adata, layer, ("layers", layer))):
+        return None
     is_whole = len(record) == len(needed) and genes_column(layer) in adata.var.columns
-    if is_whole and record["kind"] in ("imputed", "gaussian"):
-        return record["kind"]
-    if record.get("kind") in ("imputed", "gaussian") or is_marked(adata, layer, "imputed"):
+    if not is_whole or has_other_cells(adata, layer):
         raise ValueError(
             f"layers[{layer!r}] has lost its record, as after concatenating, so it is not "
             "known what it holds. Run scjgn.pp.impute_zip or scjgn.pp.gaussianize first."
         )
-    return None
+    return record["kind"]
 
 
 def _examine(adata: AnnData, slot: Slot, cells: Cells) -> Matrix:

@@ -13,6 +13,7 @@ from ..columns import column
 from ..labels import find_group
 from ..lazy import in_memory
 from ..names import GeneIndex, gene_names
+from ..ownership import has_other_cells, is_ours, is_same_run
 from ..records import check_format, find_records
 from .network_writing import NOT_FITTED, index_column
 from .stored_network import StoredNetwork
@@ -24,14 +25,23 @@ def _has_pathways(record: Mapping[str, Any]) -> bool:
     return "pathways" in record or "pathways" in record.get("by_split", {}).get("0", ())
 
 
+def _is_coexpression(record: Mapping[str, Any]) -> bool:
+    return in_memory(record.get("method")) == "coexpression"
+
+
 def choose_key(adata: AnnData, key: str | None, *, by_pathway: bool) -> str:
-    """Return the key of a network. Unless ``by_pathway``, a single network is preferred."""
+    """Return the key of a network. Without ``key``, edges are preferred to co-expression.
+
+    Unless ``by_pathway``, a single network is preferred to those of gene sets.
+    """
     if not isinstance(adata, AnnData):
         raise TypeError(f"Expected an AnnData object, not a {type(adata).__name__}.")
     records = find_records(adata, "network")
     if key is None:
         suited = [name for name in records if _has_pathways(records[name]) == by_pathway]
         candidates = suited if by_pathway else suited or list(records)
+        direct = [name for name in candidates if not _is_coexpression(records[name])]
+        candidates = direct or candidates
         if not candidates:
             what = "pathway_networks" if by_pathway else "joint_network"
             kind = "pathway networks" if by_pathway else "network"
@@ -52,6 +62,30 @@ def choose_key(adata: AnnData, key: str | None, *, by_pathway: bool) -> str:
     return key
 
 
+def _fitted_index(adata: AnnData, key: str, fitted: np.ndarray) -> np.ndarray:
+    """Return each gene's place among the fitted genes, or ``NOT_FITTED``.
+
+    The column in ``var`` follows renamed genes, but may be another fit's, as in ``raw``.
+    """
+    names = np.asarray(adata.var_names, dtype=object)
+    unique = pd.Series(np.arange(len(fitted)), fitted)[~pd.Index(fitted).duplicated(keep=False)]
+    by_name = unique.reindex(names, fill_value=NOT_FITTED).to_numpy()
+    if index_column(key) not in adata.var.columns:
+        return by_name
+    index = pd.to_numeric(column(adata.var, index_column(key), "var"), errors="coerce")
+    index = index.to_numpy(float, na_value=NOT_FITTED).astype(np.int64)
+    if index.max(initial=NOT_FITTED) >= len(fitted):
+        return by_name
+    same_run = is_same_run(adata, key, "var")
+    if same_run and is_ours(adata, key, ("var", index_column(key))):
+        return index
+    found, indexed = by_name != NOT_FITTED, index > NOT_FITTED
+    has_same_names = np.array_equal(names[indexed], fitted[index[indexed]])
+    may_be_renamed = same_run is None
+    agrees = (index == by_name)[found].all() and (has_same_names or may_be_renamed)
+    return index if agrees else by_name
+
+
 def read_whole(adata: AnnData, key: str, gene_symbols: str | None) -> StoredNetwork:
     """Return the network of a known key over all genes that were read, whatever their pathway."""
     record = in_memory(adata.uns[key])
@@ -61,11 +95,14 @@ def read_whole(adata: AnnData, key: str, gene_symbols: str | None) -> StoredNetw
             f"Only a part of the network {key!r} is left, as after concatenating. "
             f"Run scjgn.tl.{record.get('method', 'joint_network')} first."
         )
-    index = np.empty(0)
-    if index_column(key) in adata.var.columns:
-        index = column(adata.var, index_column(key), "var").to_numpy(float, na_value=NOT_FITTED)
+    if has_other_cells(adata, key):
+        raise KeyError(
+            f"The object has cells that it lacked when the network {key!r} was fitted, as after "
+            f"concatenating. Run scjgn.tl.{record['method']} first."
+        )
+    index = _fitted_index(adata, key, np.asarray(record["genes"], dtype=object))
     positions = np.flatnonzero(index > NOT_FITTED)
-    fitted_index = index[positions].astype(np.int64)
+    fitted_index = index[positions]
     if not len(positions) or len(np.unique(fitted_index)) < len(positions):
         raise KeyError(
             f"The object's genes no longer match the network {key!r}, as after concatenating. "

@@ -1,6 +1,6 @@
 """Writing a result into an object: all of it or none, in forms that every format can save."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -11,20 +11,29 @@ from anndata import AnnData
 
 from ..._counts.cells import LEFT_OUT
 from ..._runtime import require_memory
+from .. import ownership
+from ..checksums import Checksums
 from ..inputs.reading import Reading
-from ..lazy import in_memory
-from ..ownership import SLOTS, Place, likely_places, names_in, recorded_places, refuse_foreign
-from ..records import FORMAT_VERSION, check_key, genes_column, size_factor_column
+from ..lazy import copy_of, in_memory, read_x
+from ..ownership import STAMPED_IN, Place, is_ours, names_in, recorded_places, stamp_name
+from ..records import FORMAT_VERSION, check_key, genes_column, is_record, size_factor_column
 
 
-def check_writable(adata: AnnData, key: str, *, copy: bool, kind: str = "network") -> None:
-    """Refuse early a result that could not be stored, or would replace the user's own."""
+def check_writable(
+    adata: AnnData, key: str, *, copy: bool, kind: str = "network", **slots: Iterable[str]
+) -> None:
+    """Refuse early a result that could not be stored, or would replace the user's own.
+
+    ``slots`` names the entries that are known before the work starts; the others are checked
+    when they are written.
+    """
     if not isinstance(adata, AnnData):
         raise TypeError(f"Expected an AnnData object, not a {type(adata).__name__}.")
     check_key(key)
-    refuse_foreign(adata, key, kind, likely_places(adata, key, kind))
+    places = [(slot, name) for slot, names in slots.items() for name in names]
+    ownership.refuse_foreign(adata, key, kind, places)
     if copy and adata.isbacked and not adata.is_view:
-        n_bytes = _stored_bytes(adata.X) + _stored_bytes(adata.raw and adata.raw.X)
+        n_bytes = _stored_bytes(read_x(adata)) + _stored_bytes(adata.raw and adata.raw.X)
         require_memory(n_bytes, "A copy of this backed object", "Leave out copy=True.")
     if adata.is_view and adata.isbacked and not copy:
         raise ValueError(
@@ -38,15 +47,6 @@ def _stored_bytes(matrix: Any) -> int:
         [matrix.group[x] for x in ("data", "indices")] if hasattr(matrix, "group") else [matrix]
     )
     return sum(array.size * array.dtype.itemsize for array in arrays if array is not None)
-
-
-def _copied(adata: AnnData) -> AnnData:
-    if not adata.isbacked:
-        return adata.copy()
-    copied = adata.to_memory(copy=True)
-    if not adata.file.is_open:  # anndata before 0.13 closes it
-        adata.file.open()
-    return copied
 
 
 def _storable(value: Any) -> Any:
@@ -92,6 +92,52 @@ def _apply_or_undo(adata: AnnData, changes: Mapping[Place, Any]) -> None:
         raise
 
 
+def _removal(adata: AnnData, key: str) -> list[Place]:
+    """Return all that a result still owns, and all that was derived from it."""
+    places = [at for at in sorted(recorded_places(adata, key)) if is_ours(adata, key, at)]
+    places += [("obsm", stamp_name(key)), ("varm", stamp_name(key)), ("uns", key)]
+    for name, record in adata.uns.items():
+        if name != key and is_record(record) and in_memory(record.get("derived_from")) == key:
+            places += _removal(adata, name)
+    return places
+
+
+def _with_proof(
+    adata: AnnData, key: str, record: Mapping[str, Any], entries: Mapping[Place, Any], replace: bool
+) -> dict[Place, Any]:
+    """Return the record and the stamps that prove these entries ours."""
+    earlier = {} if replace else in_memory(adata.uns.get(key, {}))
+    kept = set() if replace else recorded_places(adata, key)
+    if earlier.get("format_version") == 1:  # it has no checksums yet
+        kept = {at for at in kept if is_ours(adata, key, at)}
+        entries = {at: ownership.read_entry(adata, at) for at in sorted(kept)} | dict(entries)
+    samples = {slot: dict(named) for slot, named in earlier.get("checksums", {}).items()}
+    columns = {}
+    for (slot, name), entry in entries.items():
+        checksums = Checksums(entry)
+        samples.setdefault(slot, {})[name] = checksums.sample()
+        columns[slot, name] = ownership.stamp_column((slot, name), checksums)
+    run = earlier.get("run") or ownership.identify_run(record, columns.values())
+    places = sorted(kept | set(entries))
+    header = {
+        "written_by": "scjgn",
+        "format_version": FORMAT_VERSION,
+        "slots": {slot: [name for at, name in places if at == slot] for slot, _ in places},
+        "checksums": samples,
+        "run": run,
+        "n_obs": earlier.get("n_obs", adata.n_obs),
+    }
+    changes = {("uns", key): _storable(in_memory({**record, **header}))}
+    for slot, n_rows in ("obsm", adata.n_obs), ("varm", adata.n_vars):
+        stamp: np.ndarray | None = np.full(n_rows, run, np.uint32)
+        if earlier:  # its rows may be another run's, so they are never stamped anew
+            stamp = ownership.read_stamp(adata, key, slot)
+        if stamp is not None:
+            added = [x for (at, _), x in columns.items() if STAMPED_IN[at] == slot]
+            changes[slot, stamp_name(key)] = np.column_stack([stamp, *added])
+    return changes
+
+
 def write_result(
     adata: AnnData,
     key: str,
@@ -114,21 +160,20 @@ def write_result(
     copy
         Write to a copy, and return that.
     replace
-        First remove all that an earlier call wrote under this key.
+        First remove all that an earlier call wrote under this key, and every result whose record
+        is ``derived_from`` it. What the user has changed since stays.
     **slots
-        Entries of ``obs``, ``var``, ``varm``, ``varp`` and ``layers``, by name. None removes one.
+        Entries of ``obs``, ``obsm``, ``var``, ``varm``, ``varp`` and ``layers``, by name. Those
+        that are None are not written.
     """
-    entries = {(slot, name): x for slot, named in slots.items() for name, x in named.items()}
-    refuse_foreign(adata, key, record["kind"], [at for at, x in entries.items() if x is not None])
-    earlier = recorded_places(adata, key)
-    changes: dict[Place, Any] = dict.fromkeys(earlier if replace else ()) | entries
-    places = [at for at, x in (dict.fromkeys(earlier, True) | changes).items() if x is not None]
-    owned = {slot: sorted(name for at, name in places if at == slot) or None for slot in SLOTS}
-    header = {"written_by": "scjgn", "format_version": FORMAT_VERSION, "slots": owned}
-    changes["uns", key] = _storable(in_memory({**record, **header}))
+    named = {(slot, name): x for slot, by_name in slots.items() for name, x in by_name.items()}
+    entries = {place: x for place, x in named.items() if x is not None}
+    ownership.refuse_foreign(adata, key, record["kind"], entries)
+    removed = dict.fromkeys(_removal(adata, key) if replace else ())
+    changes = removed | entries | _with_proof(adata, key, record, entries, replace)
 
     if copy:
-        adata = _copied(adata)
+        adata = copy_of(adata)
     elif adata.is_view:  # assigning uns gives it data of its own, and spares the parent
         adata.uns = deepcopy(dict(adata.uns))
     _apply_or_undo(adata, changes)
