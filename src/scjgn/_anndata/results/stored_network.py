@@ -17,6 +17,8 @@ from ..messages import warn
 from ..names import GeneIndex, gene_names
 
 _PER_GROUP = ("groups", "group_keys", "n_cells", "active", "fingerprint")
+# The columns of an edge table that storage format 1 lacks.
+_NEWER = {"probability": np.nan, "kind": None, "n_cells": np.nan}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,16 @@ class StoredNetwork:
     def groups(self) -> np.ndarray:
         """The labels."""
         return np.asarray(self.record["groups"])
+
+    @property
+    def effect(self) -> Literal["pcor", "corr"]:
+        """The column of the edges that holds their size: partial or plain correlations."""
+        return "corr" if self.record["method"] == "coexpression" else "pcor"
+
+    @property
+    def active(self) -> np.ndarray:
+        """Groups by genes: whether the gene was tested there."""
+        return np.asarray(self.record["active"], dtype=bool)[:, self.fitted_index]
 
     @property
     def splits(self) -> list[Self]:
@@ -107,23 +119,37 @@ class StoredNetwork:
     def edges(self, fdr: float, group: Any = None) -> pd.DataFrame:
         """Return the edges of one group or all, with groups and genes as positions."""
         table = self.pairs(self.record["edges"], float(self.record["max_qvalue"]), fdr)
+        table = table.assign(**{x: missing for x, missing in _NEWER.items() if x not in table})
         if group is None:
             return table
         return table[table["group"] == self.one_group(group)].reset_index(drop=True)
 
-    def matrix(self, group: Any, kind: Literal["pcor", "precision"]) -> np.ndarray:
-        """Return the estimator's own dense matrix for one group."""
+    def matrix(self, group: Any, kind: str | None = None) -> np.ndarray:
+        """Return the estimator's own dense matrix for one group; by default that of its effect."""
         k = self.one_group(group)
+        if self.effect == "corr":
+            if kind == "precision":
+                raise ValueError(
+                    f"{self.key!r} holds correlations, and no precision matrix. "
+                    "Run scjgn.tl.joint_network for one."
+                )
+            return self.stored(k, "corr").toarray()
+        if kind == "corr":
+            raise ValueError(
+                f"{self.key!r} holds partial correlations. Run scjgn.tl.coexpression for others."
+            )
         precision = self._from_varp(k) if self.pathway is None else self._from_table(k)
         return precision if kind == "precision" else partial_correlation(precision)
 
-    def _from_varp(self, k: int) -> np.ndarray:
-        name = self.record["group_keys"][k]
-        slot = f"{self.key}_precision_{name}"
+    def stored(self, k: int, name: str) -> sparse.csr_array:
+        """Return one of a group's matrices in ``varp``, over our genes."""
+        slot = f"{self.key}_{name}_{self.record['group_keys'][k]}"
         if slot not in self.adata.varp:
             raise KeyError(f"varp[{slot!r}] is gone. Run scjgn.tl.{self.record['method']} first.")
-        stored = sparse.csr_array(in_memory(self.adata.varp[slot]))
-        precision = stored[self.positions][:, self.positions].toarray()
+        return sparse.csr_array(in_memory(self.adata.varp[slot]))[self.positions][:, self.positions]
+
+    def _from_varp(self, k: int) -> np.ndarray:
+        name, precision = self.record["group_keys"][k], self.stored(k, "precision").toarray()
         if (slot := f"{self.key}_factor_{name}") in self.record["slots"].get("varm", ()):
             factor = np.asarray(self.adata.varm[slot])[self.positions].astype(float)
             diagonal, precision = precision.diagonal(), -(factor @ factor.T)

@@ -1,38 +1,88 @@
 """How well counts measure each gene, according to the count model."""
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, softmax
 
 from ..expression import Measurement
+from .response import Response, response
 from .zinb import CountModel
 
-_SKEW_LOSS = 0.45
+# Dispersions (1 / size), from practically Poisson to a gene that is on in few cells.
+_LOG_DISPERSIONS = np.linspace(np.log(1e-3), np.log(1e2), 200)
+# The means and spreads that the genes' log dispersions may have.
+_MEANS, _SPREADS = _LOG_DISPERSIONS[::4], np.geomspace(0.2, 3, 6)
 
 
-def _lost_to_rounding(model: CountModel) -> np.ndarray:
-    """Return the variance of a latent normal within the intervals that whole counts stand for."""
-    expected = model.expected(model.grid.nodes)
+def _moderated_size(model: CountModel) -> np.ndarray:
+    """Return each gene's size, drawn towards the other genes' as far as its counts leave it open.
+
+    A lowly expressed gene's own estimate is often 0 by chance, which would make it all noise. Log
+    dispersions get a normal prior, whose mean and spread are learned from all genes.
+    """
+    mean = model.mean[:, None] * model.average(np.exp(model.grid.nodes))
+    n_cells = model.cells_at_node.sum() * (1 - model.dropout[:, None])
+    dispersion = np.exp(_LOG_DISPERSIONS)
+    # The log of variance / mean is about normal, with a variance that hardly depends on it.
+    error = np.log1p(mean / model.size[:, None]) - np.log1p(mean * dispersion)
+    variance = 2 * (1 + dispersion / (1 + mean * dispersion)) / n_cells
+    likelihood = softmax(-(error**2 / variance + np.log(variance)) / 2, axis=1)
+    distance = (_LOG_DISPERSIONS - _MEANS[:, None]) / _SPREADS[:, None, None]
+    priors = softmax(-(distance**2) / 2, axis=-1).reshape(-1, len(dispersion))
+    evidence = np.log(likelihood @ priors.T + 1e-300).sum(0)
+    prior = softmax(evidence) @ priors
+    posterior = likelihood * prior + 1e-300
+    return np.exp(-posterior @ _LOG_DISPERSIONS / posterior.sum(1))
+
+
+def _share_kept(model: CountModel, variance: np.ndarray) -> np.ndarray:
+    """Return the share of a score's variance, and of its covariance, that dropout leaves.
+
+    Besides the counts that are lost, real zeros count for less, as they may be dropouts.
+    """
     p_zero = np.exp(model.log_zero_probability(model.grid.nodes)).clip(1e-9, 1 - 1e-9)
-    edge = ndtri(p_zero)
-    depth_below = np.exp(-(edge**2) / 2) / np.sqrt(2 * np.pi) / p_zero
-    within_zero = 1 - edge * depth_below - depth_below**2
-    within_others = 1 / (12 * (0.5 + expected + expected**2 / model.size))
-    return model.average(p_zero * within_zero + (1 - p_zero) * within_others)
+    of_zeros = np.exp(-(ndtri(p_zero) ** 2)) / (2 * np.pi * p_zero)
+    doubted = model.dropout_given_zero(model.grid.nodes) * (of_zeros / variance).clip(max=1)
+    return (1 - model.dropout) * (1 - doubted)
+
+
+def _standardized(model: CountModel, size: np.ndarray) -> tuple[np.ndarray, Response]:
+    """Return the score's variance, and at each depth its response once that is scaled to 1."""
+    at = response(model.expected(model.grid.nodes), size)
+    kept = _share_kept(model, at.variance)
+    variance = model.average(kept * at.variance).clip(1e-12, 1)
+    gain = kept / np.sqrt(variance)
+    return variance, at._replace(signal=gain**2 * at.signal, covariance=gain * at.covariance)
 
 
 def _of_group(model: CountModel) -> Measurement:
-    expected, kept = model.expected(model.grid.nodes), 1 - model.dropout
-    biological = expected / (expected + model.size)
-    # Small counts follow the level itself, which is skewed, and not its normal score.
-    signal = biological / (1 + _SKEW_LOSS * (1 - biological))
-    rounding = 1 - kept * (1 - _lost_to_rounding(model))
+    variance, at = _standardized(model, model.size)
+    # Two genes are measured best in the same cells, so squares are averaged over depths.
     return Measurement(
-        rounding_noise=rounding,
-        sampling_noise=np.maximum(1 - kept * model.average(signal), rounding),
-        depth_loading=model.average(np.sqrt(kept * expected * (1 - biological))),
+        rounding_noise=1 - variance,
+        sampling_noise=1 - model.average(at.covariance**2).clip(0, variance),
+        depth_loading=np.sqrt(model.average((at.covariance / at.log_sd) ** 2).clip(0)),
     )
 
 
 def measurement(models: list[CountModel]) -> Measurement:
     """Return arrays of groups by genes."""
     return Measurement(*np.stack([_of_group(model) for model in models], axis=1))
+
+
+def residual_response(model: CountModel, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return how each gene's residual follows what covariates leave of its log level z.
+
+    ``left`` is the share of the score's variance that they leave. They explain only signal, and
+    the less of the level's spread remains, the more nearly linear the score is in it.
+
+    Returns
+    -------
+    The reliability, which is their squared correlation; and the curvature k, for which the
+    expected residual goes like exp(k z).
+    """
+    _, at = _standardized(model, _moderated_size(model))
+    parts = at.signal, at.covariance**2, at.covariance**2 * at.curvature
+    signal, linear, bend = (model.average(x).clip(1e-12) for x in parts)
+    remaining = (1 - (1 - left) / signal).clip(0, 1)
+    reliability = remaining * signal / left * (linear / signal).clip(max=1) ** remaining
+    return reliability.clip(max=1), bend / linear * np.sqrt(remaining)

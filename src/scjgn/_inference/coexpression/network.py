@@ -1,0 +1,74 @@
+"""Co-expression as a network: what is stored of each group's pairs."""
+
+import numpy as np
+import pandas as pd
+
+from ..._counts.cells import Cells
+from ..._counts.residuals import Residuals
+from ..._counts.sources.blocks import Block, as_dense
+from ..._runtime import require_memory
+from ..edge_table import Network, stored_qvalue
+from ..fdr import benjamini_hochberg_among
+from ..tails import normal_pvalue
+from .estimate import Correlations, true_correlations
+from .probability import probability_correlated
+
+# Bytes per entry of a matrix of genes by genes: what stays for each group, and what one needs.
+_BYTES_PER_GROUP, _WORKING_BYTES = 48, 72
+
+
+def check_coexpression_size(n_groups: int, n_genes: int) -> None:
+    """Refuse a job that cannot fit in memory."""
+    require_memory(
+        (_BYTES_PER_GROUP * n_groups + _WORKING_BYTES) * float(n_genes) ** 2,
+        f"The co-expression of {n_genes:,} genes in {n_groups:,} conditions",
+        "Use fewer genes or conditions.",
+    )
+
+
+def _detected_together(_: int, block: Block) -> tuple:
+    detected = as_dense((block > 0).astype(np.float32))
+    return (detected.T @ detected,)
+
+
+def _tests(pairs: Correlations, max_qvalue: float) -> pd.DataFrame:
+    tested = np.triu(np.isfinite(pairs.se), 1)
+    pvalue = normal_pvalue(pairs.z[tested].astype(float))
+    small = np.flatnonzero(pvalue <= max_qvalue)
+    qvalue = benjamini_hochberg_among(pvalue[small], len(pvalue))
+    kept = small[qvalue <= max_qvalue]
+    source, target = np.divmod(np.flatnonzero(tested)[kept].astype(np.int64), len(tested))
+    ends = {"source": source.astype(np.int32), "target": target.astype(np.int32)}
+    return pd.DataFrame({**ends, "pvalue": pvalue[kept], "qvalue": qvalue[qvalue <= max_qvalue]})
+
+
+def fit_coexpression(residuals: Residuals, values: Cells) -> Network:
+    """Estimate and test every pair in each group; ``values`` show where genes are detected."""
+    n_active = residuals.active.sum(1)
+    max_qvalue = stored_qvalue(int((n_active * (n_active - 1) // 2).sum()))
+    together = values.sum(_detected_together)
+    tables, corr, zscore, noise, nulls = [], [], [], [], []
+    for k, pairs in enumerate(true_correlations(residuals)):
+        probability = probability_correlated(pairs)
+        corr.append(probability * pairs.corr)
+        zscore.append(np.triu(pairs.z))
+        noise.append(1 - pairs.reliability)
+        nulls.append(pairs.null)
+        table = _tests(pairs, max_qvalue)
+        at = table["source"].to_numpy(), table["target"].to_numpy()
+        table.insert(0, "group", np.int32(k))
+        table.insert(3, "corr", corr[k][at])
+        table.insert(4, "se", pairs.se[at])
+        table["probability"] = probability[at]
+        table["kind"] = pd.Categorical.from_codes(
+            np.ones(len(table), np.int8), pd.Index(["direct", "program"], object)
+        )
+        table["n_cells"] = together[k][0][at].astype(np.int32)
+        tables.append(table)
+    results = {
+        "edges": pd.concat(tables, ignore_index=True),
+        "max_qvalue": max_qvalue,
+        "noise": np.array(noise),
+        "null": pd.DataFrame(nulls).rename(index=str),
+    }
+    return Network(results, {"corr": corr, "zscore": zscore})
