@@ -1,13 +1,21 @@
+import ast
+import gc
+import inspect
+import os
+import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from numba.core.registry import CPUDispatcher
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 import scjgn
-from scjgn._runtime import n_threads, require_memory, stop_if_cancelled, thread_map
+from scjgn._runtime import memory, n_threads, require_memory, stop_if_cancelled, thread_map, threads
 from scjgn.ggm._solver import driver
 
 
@@ -82,3 +90,78 @@ ours = [x for x in kernels if x.__module__.startswith("scjgn")]
 assert ours and not any(x.signatures for x in ours)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
+@pytest.mark.parametrize(
+    ("line", "folder", "limit", "usage"),
+    [
+        ("0::/slurm/job/step", "slurm/job", "memory.max", "anon"),
+        ("4:memory:/slurm/job/step", "memory/slurm/job", "memory.limit_in_bytes", "total_rss"),
+        ("4:memory:/docker/unseen", "memory", "memory.limit_in_bytes", "total_rss"),
+    ],
+)
+def test_a_jobs_memory_limit_is_found(line, folder, limit, usage, tmp_path, monkeypatch):
+    (tmp_path / folder / "step").mkdir(parents=True)
+    (tmp_path / folder / "step" / limit).write_text("max\n")
+    (tmp_path / folder / limit).write_text("500000000\n")
+    (tmp_path / folder / "memory.stat").write_text(f"{usage} 200000000\nfile 250000000\n")
+    (tmp_path / "cgroup").write_text(f"7:cpu:/other\n{line}\n")
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    with pytest.raises(ValueError, match=r"0\.3 GB is available"):
+        require_memory(4e8, "A job", "")
+
+
+def _only_blas(monkeypatch, *libraries):
+    controller = ThreadpoolController._from_controllers(list(libraries))
+    monkeypatch.setattr(threads, "_blas", lambda: controller)
+
+
+def test_a_blas_that_cannot_be_seen_leaves_the_limit_to_the_environment(monkeypatch):
+    _only_blas(monkeypatch)
+    monkeypatch.setattr(threads.joblib, "cpu_count", lambda: 8)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3,1")
+    assert n_threads() == 3
+
+
+@pytest.mark.parametrize("layer", ["openmp", "intel", "gnu", "tbb"])
+def test_a_blas_that_counts_per_thread_is_limited_in_each_worker(layer, monkeypatch):
+    local = threads.threading.local()
+    library = SimpleNamespace(user_api="blas", internal_api="mkl", prefix="libmkl_rt")
+    library.threading_layer, library.num_threads, library.filepath = layer, 2, "libmkl_rt.so"
+    library.info = lambda **_: vars(library)
+    library.set_num_threads = lambda count: setattr(local, "count", count)
+    _only_blas(monkeypatch, library)
+    assert set(thread_map(lambda _: getattr(local, "count", 2), range(4))) == {1}
+
+
+def test_an_upgrade_of_a_callee_in_another_file_is_compiled_and_announced(tmp_path):
+    package = tmp_path / "small"
+    (package / "_runtime").mkdir(parents=True)
+    shutil.copy(Path(threads.__file__).with_name("jit.py"), package / "_runtime")
+    module = "from ._runtime.jit import kernel\n{}\n@kernel\ndef {}():\n    return {}\n".format
+    (package / "caller.py").write_text(module("from .callee import inner", "outer", "inner()"))
+
+    def run(answer):
+        (package / "callee.py").write_text(module("", "inner", answer))
+        command = [sys.executable, "-B", "-c", "from small.caller import outer; print(outer())"]
+        environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        return done.stdout.strip(), done.stderr.count("compiling")
+
+    assert [run(1), run(1), run(2)] == [("1", 1), ("1", 0), ("2", 1)]
+
+
+def test_kernels_take_constants_only_from_files_that_key_the_cache():
+    kernels = [x.py_func for x in gc.get_objects() if type(x) is CPUDispatcher]
+    ours = [x for x in kernels if x.__module__.startswith("scjgn")]
+    paths = Path(scjgn.__file__).parent.rglob("*.py")
+    keyed = [text for text in (path.read_text("utf-8") for path in paths) if "@kernel" in text]
+    statements = [node for text in keyed for node in ast.parse(text).body]
+    targets = [x for node in statements if isinstance(node, ast.Assign) for x in node.targets]
+    defined = {x.id for target in targets for x in ast.walk(target) if isinstance(x, ast.Name)}
+    for function in ours:
+        assert "@kernel" in inspect.getsource(function)
+        names = set(function.__code__.co_names) & set(function.__globals__)
+        assert {name for name in names if name.isupper()} <= defined, function

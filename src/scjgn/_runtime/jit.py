@@ -1,15 +1,56 @@
 """The one way in which kernels are compiled."""
 
+import hashlib
+import logging
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache, NullCache
 from numba.extending import intrinsic
 
 # Enough to vectorise sums, while NaN and infinity keep their meaning.
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+
+
+@cache
+def _sources_digest() -> str:
+    """Return a checksum of all files that define kernels."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    return hashlib.sha256(b"".join(text for text in sources if b"@kernel" in text)).hexdigest()
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("scjgn").warning(
+        "scjgn: compiling kernels, as this is their first use."
+    )
+
+
+class _DiskCache(FunctionCache):
+    """A cache that any change to a kernel ends.
+
+    numba's own watches only the function's file, though callees are compiled into it, and pip
+    leaves it behind on an upgrade.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Checked before the rest of the index is unpickled, which may name classes that are gone.
+        self._cache_file._version = f"{numba.__version__} {_sources_digest()}"
+
+    def load_overload(self, *arguments: Any) -> Any:
+        if (compiled := super().load_overload(*arguments)) is None:
+            _announce_compiling()
+        return compiled
+
+
+class _NoCache(NullCache):
+    def load_overload(self, *_: Any) -> None:
+        _announce_compiling()
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -29,10 +70,12 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     if function is None:
         return partial(kernel, **options)
     options = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, **options}
+    compiled: Any = numba.njit(**options)(function)
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled._cache = _DiskCache(function)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return numba.njit(**options)(function)
+        compiled._cache = _NoCache()
+    return compiled
 
 
 @intrinsic

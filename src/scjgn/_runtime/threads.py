@@ -1,5 +1,6 @@
 """Threads that share the cores with BLAS, and leave its settings as they were."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
@@ -15,6 +16,10 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_THREAD_VARIABLES = "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+# Builds whose limit holds per thread: OpenMP ones, and MKL under the names of its layers.
+_LIMITED_PER_THREAD = ["openmp", "intel", "gnu", "pgi", "tbb", "not specified"]
+
 _this_thread = threading.local()
 
 
@@ -25,7 +30,10 @@ def _blas() -> ThreadpoolController:
 
 def _allowed_threads() -> int:
     limits = [library["num_threads"] for library in _blas().info()]
-    return min(limits) if limits else joblib.cpu_count()
+    if not limits:  # threadpoolctl cannot see Apple's Accelerate
+        settings = (os.environ.get(name, "").split(",")[0].strip() for name in _THREAD_VARIABLES)
+        limits = [joblib.cpu_count(), *(int(x) for x in settings if x.isdecimal() and int(x))]
+    return min(limits)
 
 
 class _BlasLimit:
@@ -89,7 +97,7 @@ def one_thread() -> Iterator[None]:
 
 def _mark_worker(cancelled: threading.Event) -> None:
     _this_thread.alone, _this_thread.cancelled = True, cancelled
-    _blas().select(threading_layer="openmp").limit(limits=1)  # such builds count per thread
+    _blas().select(threading_layer=_LIMITED_PER_THREAD).limit(limits=1)
 
 
 def stop_if_cancelled() -> None:
