@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import scanpy as sc
 
 from scjgn.datasets import pbmc
@@ -13,3 +14,10 @@ def test_counts_normalise_back_to_scanpys_values():
     np.testing.assert_allclose(logged, source.raw.X.toarray(), atol=0.01)
     assert adata.obs["cell_type"].value_counts().min() >= 50
     assert (counts.sum(axis=1) < adata.obs["n_counts"]).all()
+
+
+@pytest.mark.skipif(not hasattr(sc, "Preset"), reason="this scanpy has no presets")
+def test_the_counts_are_the_same_under_scanpys_next_defaults(monkeypatch):
+    wanted = pbmc().to_df()
+    monkeypatch.setattr(sc.settings, "preset", sc.Preset.ScanpyV2Preview)
+    assert pbmc().to_df().equals(wanted)

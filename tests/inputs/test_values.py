@@ -85,7 +85,11 @@ def test_a_cellxgene_file_renamed_to_its_symbols(step):
 @across(["joint_network", "shrinkage_network", "lasso_network"])
 def test_repeated_symbols_are_never_merged(step):
     adata = run(step, cellxgene(), genes=None, gene_symbols="feature_name")
-    assert list(scjgn.get.matrix(adata, group="a").index).count("twice") == 2
+    shown = [f"twice ({name})" for name in adata.var_names[-2:]]
+    assert list(scjgn.get.matrix(adata, group="a").index[-2:]) == shown
+    scjgn.get.edges(adata, around=shown[0])
+    with pytest.raises(ValueError, match="ambiguous"):
+        scjgn.get.edges(adata, around="twice")
 
 
 @across(COUNT_ONLY)

@@ -2,14 +2,31 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._runtime import listing, near_misses
+
+_MISSING_IN_R = np.iinfo(np.int32).min
 
 
 def as_text(value: Any) -> str:
     """Return a name or label as text; HDF5 files that other tools wrote hold them as bytes."""
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _as_meant(values: pd.Series) -> pd.Series:
+    """Decode bytes, and make R's missing integer, which converters leave as it is, missing."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        meant = _as_meant(pd.Series(values.cat.categories))
+        codes, labels = pd.factorize(meant)
+        codes = np.append(codes, -1)[values.cat.codes]
+        return pd.Series(pd.Categorical.from_codes(codes, labels, values.cat.ordered))
+    if values.dtype.kind in "if" and (missing := values.isin([_MISSING_IN_R])).any():
+        return values.convert_dtypes().mask(missing)
+    if pd.api.types.infer_dtype(values) in ("bytes", "mixed"):
+        return values.map(lambda value: as_text(value) if isinstance(value, bytes) else value)
+    return values
 
 
 def column(frame: Any, name: str, where: str) -> pd.Series:
@@ -34,7 +51,7 @@ def column(frame: Any, name: str, where: str) -> pd.Series:
     values = frame[name]
     if isinstance(values, pd.DataFrame):
         raise ValueError(f"{where} has several columns named {name!r}. Rename all but one.")
-    return values.reset_index(drop=True)
+    return _as_meant(values.reset_index(drop=True))
 
 
 def aligned(values: Any, names: pd.Index) -> Any:

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from .._runtime import listing
+from .columns import as_text
 
 
 def as_list(values: Any) -> list:
     """Return one name, or several, as a list."""
-    return (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+    return [as_text(x) if isinstance(x, bytes) else x for x in (values if several else [values])]
 
 
 def find_group(labels: np.ndarray, label: Any) -> int:
     """Return a label's position; ``1`` and ``"1"`` name the same group."""
     for position, known in enumerate(labels.tolist()):
-        if known == label or str(known) == str(label):
+        if known == label or str(known) == as_text(label):
             return position
     raise KeyError(f"There is no group {label!r}. The groups are {listing(labels)}.")
 

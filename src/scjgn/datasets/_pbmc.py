@@ -14,8 +14,7 @@ def pbmc() -> AnnData:
     """Return UMI counts of 765 genes in the four commonest cell types of a blood sample.
 
     The cells are those of :func:`scanpy.datasets.pbmc68k_reduced`, which scanpy ships: a sample
-    of the 68k PBMC data of 10x Genomics, with its labels. Scanpy keeps log-normalised values and
-    each cell's depth, from which the counts are recovered here.
+    of the 68k PBMC data of 10x Genomics, with its labels.
 
     Returns
     -------
@@ -32,11 +31,14 @@ def pbmc() -> AnnData:
     labels = source.obs["bulk_labels"]
     kept = labels.isin(labels.value_counts().index[:_N_CELL_TYPES]).to_numpy()
     depth = source.obs["n_counts"].to_numpy(np.float64)[kept]
-    normalized = np.expm1(source.raw.X[kept].toarray().astype(np.float64))
-    counts = np.rint(normalized * depth[:, None] / _NORMALIZED_DEPTH).astype(np.float32)
+    if "counts" in source.layers:
+        counts = source.layers["counts"][kept].toarray()
+    else:  # older releases of scanpy keep only the logs
+        normalized = np.expm1(source.raw.X[kept].toarray().astype(np.float64))
+        counts = np.rint(normalized * depth[:, None] / _NORMALIZED_DEPTH)
     cell_type = labels[kept].cat.remove_unused_categories().cat.as_unordered()
     return AnnData(
-        sparse.csr_matrix(counts),
+        sparse.csr_matrix(counts, dtype=np.float32),
         obs=pd.DataFrame({"cell_type": cell_type, "n_counts": depth}).rename_axis(None),
-        var=pd.DataFrame(index=source.raw.var_names.rename(None)),
+        var=pd.DataFrame(index=source.var_names.rename(None)),
     )

@@ -11,6 +11,7 @@ from anndata.utils import make_index_unique
 
 from .._anndata import StoredNetwork, read_network, with_shared_docs
 from .._anndata.columns import as_text, column
+from .._anndata.names import gene_names
 from .._anndata.results.network_writing import index_column
 from ._hubs import gene_statistics
 
@@ -47,6 +48,10 @@ def _attributes(
     return rows
 
 
+def _symbols(network: StoredNetwork) -> np.ndarray:
+    return gene_names(network.adata, network.gene_symbols)[network.positions]
+
+
 def _node_columns(network: StoredNetwork, statistics: pd.DataFrame) -> dict[str, pd.Series]:
     var, genes = network.adata.var, network.positions
     columns = {
@@ -54,7 +59,7 @@ def _node_columns(network: StoredNetwork, statistics: pd.DataFrame) -> dict[str,
         for name in var.columns
         if isinstance(name, str) and name != index_column(network.key)
     }
-    names = {"var_name": np.asarray(network.adata.var_names[genes]), "name": network.names}
+    names = {"var_name": gene_names(network.adata, None)[genes], "name": _symbols(network)}
     for name, values in pd.concat([pd.DataFrame(names), statistics], axis=1).items():
         while name in columns:  # the user's column keeps its name
             name = f"scjgn_{name}"
@@ -113,7 +118,7 @@ def graph(
     several = group is None and len(network.groups) > 1
     result = nx.MultiGraph() if several else nx.Graph()
     result.name = _text(network.pathway or network.key)
-    nodes = make_index_unique(pd.Index(network.names).map(_text)).to_numpy()
+    nodes = make_index_unique(pd.Index(_symbols(network)).map(_text)).to_numpy()
     per_node = _node_columns(network, gene_statistics(network, fdr, group))
     result.add_nodes_from(zip(nodes, _attributes(per_node, len(nodes)), strict=True))
 

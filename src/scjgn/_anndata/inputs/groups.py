@@ -18,7 +18,12 @@ _SWAMPING_RATIO = 20
 
 def _storable(labels: pd.Index) -> np.ndarray:
     """Return numbers and booleans as they are, and all else as text."""
-    if labels.inferred_type in ("integer", "floating", "boolean"):
+    if labels.inferred_type == "floating":  # 0.1 in single precision is to read 0.1
+        values = np.array(labels.tolist())
+        single = values.astype(np.float32)
+        is_single = (single == values) & (values != np.rint(values))
+        return np.where(is_single, single.astype(str).astype(float), values)
+    if labels.inferred_type in ("integer", "boolean"):
         return np.array(labels.tolist())
     text = np.array([str(label) for label in labels], dtype=object)
     if len(set(text)) < len(text):

@@ -10,9 +10,9 @@ from anndata import AnnData
 
 from ..._runtime import listing, near_misses
 from ..columns import column
-from ..labels import find_group
+from ..labels import as_list, find_group
 from ..lazy import in_memory
-from ..names import GeneIndex, gene_names
+from ..names import GeneIndex, distinct_names, gene_names
 from ..ownership import has_other_cells, is_ours, is_same_run
 from ..records import check_format, find_records
 from .network_writing import NOT_FITTED, index_column
@@ -67,7 +67,7 @@ def _fitted_index(adata: AnnData, key: str, fitted: np.ndarray) -> np.ndarray:
 
     The column in ``var`` follows renamed genes, but may be another fit's, as in ``raw``.
     """
-    names = np.asarray(adata.var_names, dtype=object)
+    names = gene_names(adata, None)
     unique = pd.Series(np.arange(len(fitted)), fitted)[~pd.Index(fitted).duplicated(keep=False)]
     by_name = unique.reindex(names, fill_value=NOT_FITTED).to_numpy()
     if index_column(key) not in adata.var.columns:
@@ -100,7 +100,7 @@ def read_whole(adata: AnnData, key: str, gene_symbols: str | None) -> StoredNetw
             f"The object has cells that it lacked when the network {key!r} was fitted, as after "
             f"concatenating. Run scjgn.tl.{record['method']} first."
         )
-    index = _fitted_index(adata, key, np.asarray(record["genes"], dtype=object))
+    index = _fitted_index(adata, key, np.array(as_list(record["genes"]), dtype=object))
     positions = np.flatnonzero(index > NOT_FITTED)
     fitted_index = index[positions]
     if not len(positions) or len(np.unique(fitted_index)) < len(positions):
@@ -110,7 +110,8 @@ def read_whole(adata: AnnData, key: str, gene_symbols: str | None) -> StoredNetw
         )
     if gene_symbols is None and record["params"].get("gene_symbols") in adata.var.columns:
         gene_symbols = record["params"]["gene_symbols"]
-    names = gene_names(adata, gene_symbols)[positions]
+    shown, var_names = (gene_names(adata, x)[positions] for x in (gene_symbols, None))
+    names = distinct_names(shown, var_names)
     return StoredNetwork(adata, key, record, positions, fitted_index, names, gene_symbols)
 
 
