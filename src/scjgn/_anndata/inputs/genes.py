@@ -21,6 +21,8 @@ from .raw_genes import raw_columns
 
 MAX_DEFAULT_GENES = 2000
 N_MOST_VARIABLE = 1000
+# A strong link gives a gene seen in m cells a z of about sqrt(m), and an edge takes 4.5.
+_CELLS_FOR_AN_EDGE = 20
 
 
 def _refuse_raw_only(adata: AnnData, names: list, index: GeneIndex, symbols: str | None) -> None:
@@ -67,6 +69,13 @@ def requested_genes(
     return np.sort(index.find_many(wanted))
 
 
+def added_genes(adata: AnnData, add_genes: Any, gene_symbols: str | None) -> np.ndarray:
+    """Return the positions in ``var`` of the genes to fit beside the others."""
+    if add_genes is None or not (names := as_list(add_genes)):
+        return np.empty(0, dtype=np.int64)
+    return np.asarray(requested_genes(adata, None, names, gene_symbols))
+
+
 def matrix_columns(adata: AnnData, slot: Slot) -> np.ndarray:
     """Return the matrix's column for each gene of ``var``, or -1 where raw does not have it."""
     return raw_columns(adata) if slot.use_raw else np.arange(adata.n_vars)
@@ -95,6 +104,23 @@ def _default_genes(adata: AnnData, matrix: Matrix, *, for_network: bool) -> tupl
     return mask, False
 
 
+def _can_gain_an_edge(matrix: Matrix) -> np.ndarray:
+    """Return, per column, whether enough cells of some condition, or half of them, have it."""
+    sizes = matrix.cells.sizes[:, None]
+    detected = np.rint((1 - matrix.survey.zero_share) * sizes)
+    return (detected >= np.minimum(_CELLS_FOR_AN_EDGE, sizes / 2)).any(0)
+
+
+def _without(keep: np.ndarray, unwanted: np.ndarray, what: str) -> np.ndarray:
+    """Leave some genes out of a default choice, unless no pair would be left."""
+    rest = keep & ~unwanted
+    if np.count_nonzero(rest) < 2:
+        return keep
+    if n_left_out := np.count_nonzero(keep & unwanted):
+        note(f"leaving out {n_left_out:,} genes {what}; add_genes= brings any back")
+    return rest
+
+
 def choose_genes(
     adata: AnnData,
     matrix: Matrix,
@@ -102,41 +128,57 @@ def choose_genes(
     cells: Cells,
     size_factors: np.ndarray,
     *,
+    added: np.ndarray,
+    excluded: np.ndarray,
     for_network: bool,
     keep_rare: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the usable genes' positions in ``var``, and their columns in the matrix."""
+    """Return the usable genes' positions in ``var``, and their columns in the matrix.
+
+    ``excluded`` masks the genes that a default choice leaves out, and ``added`` lists those to use
+    whatever the choice.
+    """
+    every_gene = np.arange(adata.n_vars)
     if requested is None:
-        mask, is_choice = _default_genes(adata, matrix, for_network=for_network)
-        positions = np.flatnonzero(mask)
+        chosen, is_choice = _default_genes(adata, matrix, for_network=for_network)
     else:
-        positions, is_choice = requested, True
-    columns = matrix_columns(adata, matrix.slot)[positions]
-    if (absent := columns < 0).any():
-        names = listing(adata.var_names[positions[absent]])
+        chosen, is_choice = np.isin(every_gene, requested), True
+    is_added = np.isin(every_gene, added)
+    columns = matrix_columns(adata, matrix.slot)
+    if (absent := (chosen | is_added) & (columns < 0)).any():
+        names = listing(adata.var_names[absent])
         warn(f"Genes that raw does not have, or has several times, are left out: {names}.")
-    usable = matrix.survey.varies if keep_rare else matrix.survey.measured
-    unusable = ~absent & ~usable[:, columns].any(0)
-    keep = ~absent & ~unusable
-    n_needed = 2 if for_network else 1
-    if np.count_nonzero(keep) < n_needed:
-        raise ValueError(
-            f"{np.count_nonzero(keep)} of the {len(positions):,} chosen genes are usable, and "
-            f"{n_needed} must be. A usable gene varies in {matrix.slot}, and is detected in at "
-            f"least {MIN_DETECTED} cells of some condition."
-        )
-    if for_network and not is_choice and np.count_nonzero(keep) > MAX_DEFAULT_GENES:
+    by_group = matrix.survey.varies if keep_rare else matrix.survey.measured
+    usable = by_group[:, columns].any(0) & (columns >= 0)
+    keep = chosen & usable
+    n_usable = np.count_nonzero(keep)
+    too_many = for_network and not is_choice and n_usable > MAX_DEFAULT_GENES
+    if requested is None:
+        keep = _without(keep, excluded, "of the classes in exclude=")
+        if too_many or is_choice:
+            keep = _without(keep, ~_can_gain_an_edge(matrix)[columns], "that few cells have")
+    if too_many:
+        n_kept = min(N_MOST_VARIABLE, np.count_nonzero(keep))
         warn(
-            f"Using the {N_MOST_VARIABLE:,} most variable of {np.count_nonzero(keep):,} usable "
+            f"Using the {n_kept:,} most variable of {n_usable:,} usable "
             "genes. To choose others, pass genes= or mask_var=."
         )
         variability = np.where(keep, _variability(matrix, cells, size_factors)[columns], -np.inf)
-        by_name = np.asarray(adata.var_names[positions], dtype=str)
-        keep = np.sort(np.lexsort((by_name, -variability))[:N_MOST_VARIABLE])
-    elif unusable.any() and not keep_rare:
+        by_name = np.asarray(adata.var_names, dtype=str)
+        keep = np.isin(every_gene, np.lexsort((by_name, -variability))[:n_kept])
+    keep |= is_added & usable
+    n_needed = 2 if for_network else 1
+    if np.count_nonzero(keep) < n_needed:
+        raise ValueError(
+            f"{np.count_nonzero(keep)} of the {np.count_nonzero(chosen | is_added):,} chosen genes "
+            f"are usable, and {n_needed} must be. A usable gene varies in {matrix.slot}, and is "
+            f"detected in at least {MIN_DETECTED} cells of some condition."
+        )
+    unusable = (is_added if too_many else chosen | is_added) & ~usable & ~absent
+    if unusable.any() and not keep_rare:
         warn(
             f"{np.count_nonzero(unusable):,} genes are constant, or detected in fewer than "
             f"{MIN_DETECTED} cells, in every condition, and are left out: "
-            f"{listing(adata.var_names[positions[unusable]])}."
+            f"{listing(adata.var_names[unusable])}."
         )
-    return positions[keep], columns[keep]
+    return np.flatnonzero(keep), columns[keep]

@@ -1,9 +1,9 @@
 """From the arguments that every function shares to what the numeric core is told."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import signature
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ..._counts.cells import LEFT_OUT
 from ..._counts.expression import Expression, Measurement
 from ..._counts.scores import COUNT_TRANSFORMS, TRANSFORMS, Transform
+from ..._counts.states import state_terms
 from ..._runtime import check_choice
 from ..labels import as_list
 from ..messages import note, warn
@@ -20,22 +21,22 @@ from ..records import read_record
 from .covariates import read_covariates
 from .fixed_sums import with_fixed_sum
 from .gaussian_layer import inherit_measured, inherit_measurement
-from .genes import choose_genes, requested_genes
+from .gene_classes import EXCLUDED as EXCLUDED
+from .gene_classes import check_exclude, in_classes, pseudogene_pairs
+from .genes import added_genes, choose_genes, requested_genes
 from .groups import check_group_sizes, read_groups
 from .imputed_layer import inherit_fills
 from .kinds import LARGEST_LOG
 from .matrices import Matrix, Slot, choose_matrix, refuse_entries
 from .size_factors import as_depth, read_size_factors
 from .splits import split_groups
+from .states import check_cell_states, read_states
 
 Labels: TypeAlias = Any
 GeneMask: TypeAlias = str | ArrayLike | None
 Names: TypeAlias = str | Sequence[str] | None
 SizeFactors: TypeAlias = str | ArrayLike | None
-CellStates: TypeAlias = Literal["auto"] | None
-
-EXCLUDED = ("spike_in", "pseudogene", "mitochondrial", "ribosomal")
-"""The classes of genes that the default choice leaves out."""
+CellStates: TypeAlias = str | None
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Reading:
     """Each cell's state, if states were sought."""
     state_record: dict[str, Any] | None = None
     """What to store about the states."""
+    artefacts: np.ndarray | None = None
+    """Two rows of positions in ``genes``: pairs that share reads, as a gene and its pseudogene."""
 
     @property
     def groups_by_split(self) -> list[np.ndarray]:
@@ -135,6 +138,8 @@ def read_expression(
     default is every usable gene; with ``keep_rare``, any gene that varies is usable.
     """
     check_choice("transform", transform, TRANSFORMS)
+    check_cell_states(adata, cell_states)
+    exclude = check_exclude(exclude)
     covariates = [] if covariates is None else list(dict.fromkeys(as_list(covariates)))
     group, labels = read_groups(adata, groupby, groups)
     terms, group = read_covariates(adata, covariates, group)
@@ -143,6 +148,8 @@ def read_expression(
         group, labels, splits = split_groups(adata, split_by, group, labels)
     check_group_sizes(np.bincount(group[group != LEFT_OUT], minlength=len(labels)), labels)
     requested = requested_genes(adata, mask_var, genes, gene_symbols)
+    added = added_genes(adata, add_genes, gene_symbols)
+    excluded = in_classes(adata, exclude if requested is None else [], gene_symbols)
 
     matrix = choose_matrix(adata, layer, use_raw, group, len(labels))
     if matrix.kind == "gaussian":
@@ -162,6 +169,8 @@ def read_expression(
         requested,
         cells,
         depth.size_factors,
+        added=added,
+        excluded=excluded,
         for_network=for_network,
         keep_rare=keep_rare,
     )
@@ -180,6 +189,13 @@ def read_expression(
         expression = inherit_fills(adata, str(layer), expression, columns)
     if matrix.kind in ("gaussian", "imputed"):
         expression = inherit_measurement(adata, str(layer), expression, labels, positions)
+    states = state_record = None
+    if cell_states is not None:
+        states, state_record = read_states(
+            adata, cell_states, matrix, cells, expression, gene_symbols
+        )
+        terms = state_terms(states.codes.astype(np.int64), cells, terms)
+        expression = replace(expression, covariates=terms)
     params = {
         "groupby": groupby,
         "split_by": split_by,
@@ -191,8 +207,23 @@ def read_expression(
         "depth_from": origin,
         "covariates": covariates or None,
         "transform": transform,
+        "cell_states": cell_states,
+        "exclude": exclude or None,
+        "add_genes": list(adata.var_names[added]) or None,
     }
-    return Reading(expression, transform, matrix.slot, positions, labels, params, splits)
+    return Reading(
+        expression,
+        transform,
+        matrix.slot,
+        positions,
+        labels,
+        params,
+        splits,
+        added=np.flatnonzero(np.isin(positions, added)) if len(added) else None,
+        states=states,
+        state_record=state_record,
+        artefacts=pseudogene_pairs(adata, positions, gene_symbols),
+    )
 
 
 def read_arguments(arguments: Mapping[str, Any], **changes: Any) -> Reading:

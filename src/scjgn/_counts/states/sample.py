@@ -1,0 +1,84 @@
+"""The cells and genes on which states are learned, and the scale of their values."""
+
+from dataclasses import dataclass
+from operator import add
+
+import numpy as np
+
+from ..cells import LEFT_OUT, Cells
+from ..sources.blocks import Block, as_dense, stack_rows
+from ..sources.sliced import SlicedSource
+from ..variability import log_variance, poisson_deviance
+
+N_GENES = 1000
+# Enough for a state of one cell in a thousand to show.
+MAX_CELLS = 12_000
+# The sample is read with all its genes, at 12 bytes an entry.
+_MAX_ENTRIES = 2**24
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How values are brought to a scale on which large and small ones weigh alike."""
+
+    per_depth: bool
+    """They grow with depth, as counts do."""
+    logged: bool
+
+    def __call__(self, block: Block, size_factors: np.ndarray) -> np.ndarray:
+        """Return dense values: logarithmic where they are large, and linear near zero."""
+        values = as_dense(block.astype(np.float32))
+        if self.per_depth:
+            values /= size_factors.astype(np.float32)[:, None]
+        return values if self.logged else np.arcsinh(values, out=values)
+
+
+def choose_cells(cells: Cells, order: np.ndarray, entries_per_cell: float) -> np.ndarray:
+    """Return a mask of as many cells from each group as it has or the budget allows.
+
+    They are evenly spaced in ``order``, a ranking of the cells that their rows do not affect.
+    """
+    budget = min(MAX_CELLS, _MAX_ENTRIES / entries_per_cell)
+    ascending = np.sort(cells.sizes)
+    # What each remaining group may have, once the smaller ones are taken whole.
+    quota = ((budget - np.cumsum(ascending) + ascending) / np.arange(len(ascending), 0, -1)).max()
+    by_group = order[np.argsort(cells.group[order], kind="stable")]
+    by_group = by_group[cells.group[by_group] != LEFT_OUT]
+    mask = np.zeros(len(cells.group), dtype=bool)
+    for rows in np.split(by_group, np.cumsum(cells.sizes)[:-1]):
+        size = min(len(rows), int(np.ceil(quota)))
+        mask[rows[((np.arange(size) + 0.5) * len(rows) / size).astype(np.int64)]] = True
+    return mask
+
+
+def _own_block(_: int, block: Block, rows: np.ndarray) -> list[tuple[Block, np.ndarray]]:
+    return [(block, rows)]
+
+
+def read_sample(
+    cells: Cells, size_factors: np.ndarray, scale: Scale, gene_order: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the scaled values of the most variable genes, with their rows and columns.
+
+    Both come in an order that the matrix's own does not affect. ``gene_order`` lists the columns
+    that may be used, in such an order.
+    """
+    parts = [
+        x for group in cells.reduce(_own_block, add, np.arange(len(cells.group))) for x in group
+    ]
+    block, rows = stack_rows([x for x, _ in parts]), np.concatenate([x for _, x in parts])
+    columns = gene_order
+    if len(columns) > N_GENES:
+        sample = Cells(SlicedSource(block), np.zeros(len(rows), dtype=np.int64), 1)
+        variability = (
+            poisson_deviance(sample, size_factors[rows])
+            if scale.per_depth
+            else log_variance(sample, logged=scale.logged)
+        )
+        # In single precision, the order in which cells were summed does not show.
+        ranking = np.argsort(-variability[columns].astype(np.float32), kind="stable")
+        columns = columns[np.sort(ranking[:N_GENES])]
+    values = scale(block[:, columns], size_factors[rows])
+    content = np.einsum("cg,g->c", values, np.sqrt(np.arange(len(columns)) + 2.0))
+    order = np.argsort(content, kind="stable")
+    return values[order], rows[order], columns
