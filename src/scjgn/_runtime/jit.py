@@ -25,9 +25,7 @@ def _sources_digest() -> str:
 
 @cache
 def _announce_compiling() -> None:
-    logging.getLogger("scjgn").warning(
-        "scjgn: compiling kernels, as this is their first use."
-    )
+    logging.getLogger("scjgn").warning("scjgn: compiling kernels, as this is their first use.")
 
 
 class _DiskCache(FunctionCache):

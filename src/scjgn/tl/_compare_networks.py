@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 
 from .._anndata import Names, StoredNetwork, check_writable, with_shared_docs
-from .._anndata.inputs.replicates import (
+from .._anndata.inputs.old_replicates import (
     choose_replicated,
     read_replicates,
     warn_of_ignored_replicates,

@@ -78,3 +78,15 @@ def read_rewiring(network: StoredNetwork, groups: Any = None) -> pd.DataFrame:
     table = _entry(network)["genes"]
     genes = pd.Index(network.fitted_index).get_indexer(table["gene"])
     return _among(network, table.assign(gene=genes)[genes >= 0].reset_index(drop=True), groups)
+
+
+def replicate_of(network: StoredNetwork) -> str | None:
+    """Return the column of replicates that the comparison used."""
+    return _entry(network).get("replicate")
+
+
+def read_comparisons(network: StoredNetwork, fdr: float, groups: Any = None) -> pd.DataFrame:
+    """Return a row per comparison, with its groups' labels."""
+    table = _among(network, _entry(network)["comparisons"], groups)
+    labels = {x: pd.Categorical.from_codes(table[x], network.groups) for x in ("group1", "group2")}
+    return table.assign(**labels, pvalue=np.nan)

@@ -31,9 +31,8 @@ def _size_factor_choices(adata: AnnData, key: str, params: Mapping[str, Any]) ->
     return [choice, next(columns, "total")]
 
 
-def _readings(network: StoredNetwork, key: str, **changes: Any) -> Iterator[Reading | Exception]:
-    """Read the network's genes as the step under this key did, then from where they may be now."""
-    adata, fitted = network.adata, network.record["params"]
+def ways_to_read(adata: AnnData, key: str) -> list[dict[str, Any]]:
+    """Return the matrix and depth of the step under this key, then where they may be now."""
     params = in_memory(adata.uns[key]["params"])
     layer, use_raw = params.get("layer"), bool(params["use_raw"])
     ours = {*find_records(adata, "imputed"), *find_records(adata, "gaussian")}
@@ -41,15 +40,20 @@ def _readings(network: StoredNetwork, key: str, **changes: Any) -> Iterator[Read
     if layer not in ours:
         slots += [(None, False), *((name, False) for name in adata.layers if name not in ours)]
         slots += [(None, True)] if adata.raw is not None else []
+    ways = product(dict.fromkeys(slots), _size_factor_choices(adata, key, params))
+    return [{"layer": x, "use_raw": raw, "size_factors": depth} for (x, raw), depth in ways]
+
+
+def _readings(network: StoredNetwork, key: str, **changes: Any) -> Iterator[Reading | Exception]:
+    """Read the network's genes in each of the ways that the step under this key may have."""
+    adata, fitted = network.adata, network.record["params"]
     arguments = {
         "groups": network.groups,
         "mask_var": np.isin(np.arange(adata.n_vars), network.positions),
         "covariates": fitted.get("covariates"),
         "transform": fitted["transform"],
     }
-    depths = _size_factor_choices(adata, key, params)
-    for (layer, use_raw), depth in product(dict.fromkeys(slots), depths):
-        where = {"layer": layer, "use_raw": use_raw, "size_factors": depth}
+    for where in ways_to_read(adata, key):
         try:
             yield read_expression(adata, fitted["groupby"], **arguments | where | changes)
         except (KeyError, ValueError) as error:
