@@ -14,7 +14,7 @@ MIN_STRATUM_CELLS = 5
 
 
 def _crossed(factors: Sequence[np.ndarray]) -> np.ndarray:
-    """Number the combinations of codes that occur, in ascending order."""
+    """Return a code for each combination of codes that occurs, in ascending order."""
     codes = np.zeros(len(factors[0]), np.int64)
     for factor in factors:
         codes = np.unique(codes * (factor.max(initial=0) + 1) + factor, return_inverse=True)[1]

@@ -43,7 +43,7 @@ class Covariation:
         return cls(rows_of([*members, *shared, np.flatnonzero(background)], len(background)))
 
     def products(self, values: np.ndarray) -> np.ndarray:
-        """Sum products in each set, between it and the rest, and in the rest: 3 by sets by cells."""
+        """Return 3 by sets by cells: sums in the set, between it and the rest, and in the rest."""
         (own, rest), (own_squares, rest_squares) = map(self._totals, (values, values * values))
         return np.array([own * own - own_squares, own * rest, rest * rest - rest_squares])
 

@@ -164,7 +164,7 @@ def pooled_products(levels: RelativeLevels, members: Sequence[np.ndarray]) -> li
     """Return the cross-products within each set, over all groups.
 
     Each group is weighted by its own precision. That makes the sum uncorrelated with differences
-    between groups, even if one is noisier, so what is chosen from it can be tested on the same cells.
+    between groups, even if one is noisier, so the same cells can test what it suggests.
     """
     strata = levels.strata
     pool = np.unique(strata.group * len(strata) + strata.block, return_inverse=True)[1]
