@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._runtime import check_choice, require_memory
 from ._graphs import GRAPHS
 from ._networks import SCENARIOS, draw_networks, perturbed, plant_changes
+from ._populations import Populations, read_shares
 from ._sampling import LatentNormal, copula_counts, lognormal_counts
 
 _COUNT_MODELS = {"zip": copula_counts, "umi": lognormal_counts}
@@ -40,6 +42,12 @@ def simulate(
     donor_mean_sd: float = 0.3,
     donor_network_sd: float = 0.05,
     donor_correlation: float = 0.5,
+    n_states: int = 1,
+    state_shares: ArrayLike | None = None,
+    marker_fold: float = 8.0,
+    doublet_rate: float = 0.0,
+    n_batches: int = 1,
+    batch_sd: float = 0.5,
     rng: int | Generator | None = 0,
 ) -> AnnData:
     """Simulate counts of several conditions from known networks.
@@ -82,12 +90,21 @@ def simulate(
         The spread between donors of each gene's log mean and each edge's partial correlation.
     donor_correlation
         How alike a paired donor's departures are in two conditions, from 0 to 1.
+    n_states, state_shares, marker_fold
+        Cell types within each condition, and their proportions (by default equal; one row, or one
+        per condition). They share the condition's network. In each, a tenth of the genes have
+        ``marker_fold`` times their mean.
+    doublet_rate
+        The proportion of cells to which the counts of a second cell are added.
+    n_batches, batch_sd
+        Batches, which cut across conditions, and the spread of each gene's log mean between them.
     rng
         A seed or generator.
 
     Returns
     -------
-    Counts in ``X``, with ``obs["condition"]`` and, if asked for, ``obs["donor"]``. The truth is in
+    Counts in ``X``, with ``obs["condition"]`` and, if asked for, ``"donor"``, ``"state"`` (such as
+    ``"s0"``, or ``"s0+s2"`` for a doublet of two), ``"doublet"`` and ``"batch"``. The truth is in
     ``varp["true_precision_{condition}"]``, ``var["in_network"]``, ``var["true_mean"]``,
     ``var["true_nondropout_rate"]``, ``obs["true_depth"]`` and, under zero inflation,
     ``layers["no_dropout"]``.
@@ -114,6 +131,11 @@ def simulate(
     _check_range(0, 2, depth_sd=depth_sd, condition_mean_sd=condition_mean_sd)
     _check_range(0, 2, donor_mean_sd=donor_mean_sd)
     _check_range(1e-6, 1e3, depth=depth)
+    _check_range(1, n_genes + n_background, n_states=n_states)
+    _check_range(1, 1e3, marker_fold=marker_fold, n_batches=n_batches)
+    _check_range(0, 1, doublet_rate=doublet_rate)
+    _check_range(0, 2, batch_sd=batch_sd)
+    shares = read_shares(state_shares, n_conditions, n_states)
     sizes = _per_condition("n_cells", n_cells, n_conditions)
     depths = _per_condition("depth", depth, n_conditions)
     n_all = n_genes + n_background
@@ -137,6 +159,13 @@ def simulate(
     kept_share = donor_correlation if design == "paired" else 0
     donor_effects = rng.normal(size=(n_donors or 1, n_all + support.nnz)) * np.sqrt(kept_share)
 
+    populations = Populations.draw(
+        n_all, n_states, marker_fold, n_batches, batch_sd, doublet_rate, rng
+    )
+
+    def draw(latent: LatentNormal, means: np.ndarray) -> np.ndarray:
+        return _COUNT_MODELS[counts](latent.sample(len(means), n_background, rng), means, rng)
+
     cells, complete, observed, truth = [], [], [], {}
     for k, network in enumerate(networks):
         label = _label(k)
@@ -154,18 +183,24 @@ def simulate(
                 own = effects + rng.normal(size=len(effects)) * np.sqrt(1 - kept_share)
                 sample_means = condition_means * np.exp(donor_mean_sd * own[:n_all])
                 latent = LatentNormal(perturbed(network, support, donor_network_sd * own[n_all:]))
-            cells.append(pd.DataFrame(columns))
-            for block in np.array_split(true_depth, -(-sizes[k] * n_all // _BLOCK_ENTRIES)):
-                values = latent.sample(len(block), n_background, rng)
-                drawn = _COUNT_MODELS[counts](values, np.outer(block, sample_means), rng)
+            kinds = populations.draw_cells(sizes[k], shares[k], rng)
+            cells.append(pd.DataFrame(columns | populations.describe(kinds)))
+            for rows in np.array_split(range(sizes[k]), -(-sizes[k] * n_all // _BLOCK_ENTRIES)):
+                state, batch, partner = kinds.to_numpy()[rows].T
+                expected = np.outer(true_depth[rows], sample_means)
+                drawn = draw(latent, expected * populations.factors(state, batch))
+                if (two := partner >= 0).any():
+                    factors = populations.factors(partner[two], batch[two])
+                    drawn[two] += draw(latent, expected[two] * factors)
                 if zero_inflation:
                     complete.append(sparse.csr_matrix(drawn))
                     drawn *= rng.random(drawn.shape, np.float32) < nondropout
                 observed.append(sparse.csr_matrix(drawn))
 
     obs = pd.concat(cells, ignore_index=True).rename(index="c{}".format)
-    for column in obs.columns.drop("true_depth"):
+    for column in obs.columns.intersection(["condition", "donor"]):
         obs[column] = pd.Categorical(obs[column], categories=obs[column].unique())
+    obs = obs.astype(dict.fromkeys(obs.columns.intersection(["state", "batch"]), "category"))
     var = pd.DataFrame(
         {
             "in_network": np.arange(n_all) < n_genes,
