@@ -1,5 +1,6 @@
 """Each cell's state: found in the matrix, or read from ``obs``."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,18 +57,29 @@ def _find(adata: AnnData, matrix: Matrix, cells: Cells, expression: Expression) 
     states = find_states(cells, sampled, expression.size_factors, scale, genes)
     if np.count_nonzero(state_sizes(states.labels, cells), axis=1).max() == 1:
         return States.single(cells)  # only the conditions are apart
-    return States(states.labels, columns[states.markers], states.means)
+    return replace(states, markers=columns[states.markers])
 
 
-def _named(adata: AnnData, name: str, cells: Cells) -> tuple[States, list[str]]:
+def _named(adata: AnnData, name: str, cells: Cells) -> States:
     used = cells.group != LEFT_OUT
     states = pd.Categorical(column(adata.obs, name, "obs"))[used].remove_unused_categories()
     if n_missing := np.count_nonzero(states.isna()):
         raise ValueError(f"{n_missing:,} of the cells have no state in obs[{name!r}].")
     labels = np.full(len(used), LEFT_OUT)
     labels[used] = states.codes
-    nothing = np.empty((len(states.categories), 0), dtype=np.int64)
-    return States(labels, nothing, nothing), [str(x) for x in states.categories]
+    return States(labels, [str(x) for x in states.categories])
+
+
+def _summary(names: list[str], sizes: np.ndarray) -> str:
+    if len(names) == 1:
+        return "found one cell state in each condition, so there are none to adjust for"
+    mixed = np.array(["+" in name for name in names])
+    single = sizes[~mixed]
+    doublets = f", and {sizes[mixed].sum():,} likely doublets" if mixed.any() else ""
+    return (
+        f"adjusting for {len(single)} cell states of {single.min():,} to {single.max():,} cells"
+        f"{doublets}; scjgn.pl.states shows them"
+    )
 
 
 def read_states(
@@ -81,21 +93,15 @@ def read_states(
     """Return each cell's state, and what to store about the states; ``cells`` has all genes."""
     if cell_states == "auto":
         states = _find(adata, matrix, cells, expression)
-        names = [str(i) for i in range(len(states.markers))]
     else:
-        states, names = _named(adata, cell_states, cells)
+        states = _named(adata, cell_states, cells)
+    names = states.names
     sizes = state_sizes(states.labels, cells)
     record: dict[str, Any] = {"names": names, "n_cells": sizes}
-    if states.markers.size:
+    if states.markers is not None:
         owner = adata.raw if matrix.slot.use_raw else adata
         symbols = gene_names(owner, gene_symbols if gene_symbols in owner.var.columns else None)
         record |= {"markers": symbols[states.markers], "means": states.means}
     if cell_states == "auto":
-        total = sizes.sum(0)
-        note(
-            f"adjusting for {len(names)} cell states of {total.min():,} to {total.max():,} cells; "
-            "see scjgn.pl.states"
-            if len(names) > 1
-            else "found one cell state in each condition, so there are none to adjust for"
-        )
+        note(_summary(names, sizes.sum(0)))
     return pd.Categorical.from_codes(states.labels, pd.Index(names, dtype=object)), record

@@ -9,7 +9,8 @@ from ..._runtime import one_thread
 from ..cells import LEFT_OUT, Cells
 from ..sources.blocks import Block
 from .classifier import Classifier
-from .clustering import cluster, one_hot
+from .clustering import cluster
+from .doublets import Doublets
 from .sample import Scale, read_sample
 
 # Of the median gene's variance. Without it, a gene seen in two cells would set them far apart.
@@ -19,33 +20,67 @@ N_MARKERS = 5
 
 @dataclass(frozen=True)
 class States:
-    """Each cell's state, numbered from the largest, and what marks the states."""
+    """Each cell's state, and what marks the states."""
 
     labels: np.ndarray
-    """``LEFT_OUT`` for cells in no group."""
-    markers: np.ndarray
-    """States by ranks: the columns of the genes that are highest beside the other states."""
-    means: np.ndarray
+    """Positions in ``names``; ``LEFT_OUT`` for cells in no group."""
+    names: list[str]
+    """``"0"``, ``"1"``, ... from the largest, then doublets such as ``"1+0"``."""
+    markers: np.ndarray | None = None
+    """States but doublets, by ranks: the columns of the genes that are highest there."""
+    means: np.ndarray | None = None
     """States by markers, in the order of ``markers.ravel()``: the mean on a log scale."""
 
     @classmethod
     def single(cls, cells: Cells) -> "States":
         """Return one state for all cells."""
-        labels = np.where(cells.group == LEFT_OUT, LEFT_OUT, 0)
-        return cls(labels, np.empty((1, 0), dtype=np.int64), np.empty((1, 0)))
+        return cls(np.where(cells.group == LEFT_OUT, LEFT_OUT, 0), ["0"])
 
 
-def _assign(
-    classifier: Classifier, scale: Scale, k: int, block: Block, size_factors: np.ndarray
-) -> np.ndarray:
-    return classifier(scale(block, size_factors), k)
+@dataclass(frozen=True)
+class _Model:
+    """Gives each cell its state, and its partner's state or -1."""
+
+    scale: Scale
+    classifier: Classifier
+    doublets: Doublets
+
+    def of_values(self, values: np.ndarray, group: int | np.ndarray) -> np.ndarray:
+        labels = self.classifier(values, group)
+        return np.column_stack([labels, self.doublets(values, labels)])
+
+    def of_block(
+        self, order: np.ndarray, k: int, block: Block, size_factors: np.ndarray
+    ) -> np.ndarray:
+        return self.of_values(self.scale(block[:, order], size_factors), k)
 
 
-def _markers(values: np.ndarray, labels: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
-    members = one_hot(labels)
-    means = members @ values / members.sum(1)[:, None]
-    others = (means.sum(0) - means) / (len(means) - 1)
-    excess = (means - others) / np.sqrt(values.var(0) + floor) ** 0.5
+def _numbered(pairs: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Return a label for each pair of a state and its partner, and the labels' names."""
+    n_states = pairs.max() + 1
+    codes = (pairs[:, 1] + 1) * n_states + pairs[:, 0]
+    sizes = np.bincount(codes, minlength=n_states)
+    by_size = np.argsort(-sizes, kind="stable")
+    number = np.argsort(by_size[by_size < n_states])
+    order = by_size[np.argsort(by_size >= n_states, kind="stable")]
+    order = order[sizes[order] > 0]
+    names = [
+        f"{number[state]}+{number[partner - 1]}" if partner else str(number[state])
+        for partner, state in zip(*np.divmod(order, n_states), strict=True)
+    ]
+    label_of_code = np.zeros(len(sizes), dtype=np.int64)
+    label_of_code[order] = np.arange(len(order))
+    return label_of_code[codes], names
+
+
+def _markers(
+    values: np.ndarray, labels: np.ndarray, names: list[str], floor: float
+) -> tuple[np.ndarray, np.ndarray]:
+    members = labels == np.arange(len(names))[:, None]
+    means = members.astype(np.float32) @ values / members.sum(1, keepdims=True).clip(1)
+    single = means[["+" not in name for name in names]]
+    # The root of the spread is a compromise between specific genes and abundant ones.
+    excess = (single - single.mean(0)) / (single.var(0) + floor) ** 0.25
     markers = np.argsort(-excess, axis=1, kind="stable")[:, :N_MARKERS]
     return markers, means[:, markers.ravel()]
 
@@ -76,19 +111,16 @@ def find_states(
         if not found.any():
             return States.single(cells)
         classifier = Classifier.fit(values, found, group, cells.n_groups, floor)
-        found = classifier(values, group)
-    labels = np.full(len(cells.group), LEFT_OUT)
+        model = _Model(scale, classifier, Doublets.fit(values, found))
+        in_sample = model.of_values(values, group)
+    pairs = np.zeros((len(cells.group), 2), dtype=np.int64)
     if len(rows) < cells.sizes.sum():
-        by_column = np.argsort(columns)
-        classifier = Classifier(**vars(classifier) | {"axes": classifier.axes[by_column]})
-        assign = partial(_assign, classifier, scale)
-        labels = cells.spread(
-            cells.select(columns[by_column]).collect(assign, size_factors), LEFT_OUT
-        )
-    labels[rows] = found
-    used = labels != LEFT_OUT
-    sizes = np.bincount(labels[used], minlength=len(classifier.means))
-    ranking = np.argsort(-sizes, kind="stable")
-    labels[used] = np.argsort(ranking)[labels[used]]
-    markers, means = _markers(values, labels[rows], floor)
-    return States(labels, columns[markers], means)
+        ascending = np.sort(columns)
+        assign = partial(model.of_block, np.searchsorted(ascending, columns))
+        pairs = cells.spread(cells.select(ascending).collect(assign, size_factors))
+    pairs[rows] = in_sample
+    used = cells.group != LEFT_OUT
+    labels = np.full(len(used), LEFT_OUT)
+    labels[used], names = _numbered(pairs[used])
+    markers, means = _markers(values, labels[rows], names, floor)
+    return States(labels, names, columns[markers], means)
