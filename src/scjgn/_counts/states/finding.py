@@ -79,8 +79,9 @@ def _markers(
     members = labels == np.arange(len(names))[:, None]
     means = members.astype(np.float32) @ values / members.sum(1, keepdims=True).clip(1)
     single = means[["+" not in name for name in names]]
-    # The root of the spread is a compromise between specific genes and abundant ones.
-    excess = (single - single.mean(0)) / (single.var(0) + floor) ** 0.25
+    # As in a Pearson residual, so that genes which all states have do not lead.
+    typical = single.mean(0)
+    excess = (single - typical) / np.sqrt(np.maximum(typical - values.min(0), 0) + floor)
     markers = np.argsort(-excess, axis=1, kind="stable")[:, :N_MARKERS]
     return markers, means[:, markers.ravel()]
 
