@@ -9,7 +9,7 @@ from anndata import AnnData
 from scjgn._anndata import read_expression, write_network
 from scjgn._counts.residuals import adjust
 from scjgn._counts.scores import make_scores
-from scjgn._inference.edge_table import EdgeTests
+from scjgn._inference.edge_table import EdgeTests, Network
 
 
 def plant(edges, names, groups=("a", "b"), key="joint_network"):
@@ -27,7 +27,7 @@ def replant(adata, edges, key="joint_network"):
     rows = np.array([(*row, 0.001)[:5] for row in edges], dtype=float).reshape(-1, 5)
     group, source, target = rows[:, :3].astype(np.int32).T
     table = pd.DataFrame({"group": group, "source": source, "target": target, "pcor": rows[:, 3]})
-    table = table.assign(pvalue=rows[:, 4] / 10, qvalue=rows[:, 4])
+    table = table.assign(pvalue=rows[:, 4] / 10, qvalue=rows[:, 4], probability=1 - rows[:, 4])
     everything = np.ones(adata.n_vars, dtype=bool)
     reading = read_expression(
         adata, "condition", mask_var=everything, size_factors=None, transform="none"
@@ -35,9 +35,9 @@ def replant(adata, edges, key="joint_network"):
     precision = np.tile(np.eye(adata.n_vars), (len(reading.groups), 1, 1))
     precision[group, source, target] = precision[group, target, source] = -rows[:, 3] / 2
     residuals = adjust(make_scores(reading.expression, "none"))
-    results = {"precision": precision, "tests": EdgeTests(table, 1.0)}
+    networks = [Network.of_precision(precision, EdgeTests(table, 1.0), {})]
     write_network(
-        adata, key, reading, residuals, method="joint_network", params={}, copy=False, **results
+        adata, key, reading, residuals, networks, method="joint_network", params={}, copy=False
     )
     return adata
 

@@ -16,7 +16,7 @@ SETS = {
 @pytest.fixture(scope="module")
 def adata():
     edges = [(k, 0, gene, 0.2) for k, genes in enumerate(NEIGHBORS.values()) for gene in genes]
-    return plant([*edges, (0, 1, 50, 0.3), (0, 0, 59, 0.1, 0.2)], NAMES, ["a", "b", "empty"])
+    return plant([*edges, (0, 1, 50, 0.3), (0, 0, 59, 0.1, 0.6)], NAMES, ["a", "b", "empty"])
 
 
 @pytest.mark.parametrize("group", NEIGHBORS)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._runtime import Rng, draw_seed
+from .._runtime import Rng, draw_seed, symmetric_matrix
+from .coexpression.modules import Modules, by_size
 
 
 def find_communities(
@@ -18,3 +19,22 @@ def find_communities(
     # Louvain's method can move away the one gene that held a community together.
     parts = [sorted(x) for genes in found for x in nx.connected_components(graph.subgraph(genes))]
     return sorted(parts, key=lambda genes: (-len(genes), genes[0]))
+
+
+def graph_modules(
+    pairs: np.ndarray,
+    weights: np.ndarray,
+    n_genes: int,
+    *,
+    resolution: float,
+    min_genes: int,
+    rng: Rng,
+) -> Modules:
+    """Return the communities; a membership is the share of a gene's weight that goes to one."""
+    communities = find_communities(pairs, weights, resolution, rng)
+    labels = np.full(n_genes, -1)
+    for code, genes in enumerate(communities):
+        labels[genes] = code
+    graph = symmetric_matrix(weights, pairs[:, 0], pairs[:, 1], n_genes)
+    into = graph @ (labels[:, None] == np.arange(len(communities))).astype(float)
+    return by_size(labels, into / np.maximum(into.sum(1, keepdims=True), 1e-12), min_genes)

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._anndata import StoredNetwork, read_network, with_shared_docs
+from .._anndata import StoredNetwork, over_splits, read_splits, with_shared_docs
 from .._anndata.results.differences import has_differences, read_differences, read_rewiring
+from .._anndata.results.stored_modules import StoredModules, module_keys, read_modules
+from .._runtime import listing
 
 
 def _sum_per_gene(pairs: pd.DataFrame, n_genes: int, weights: Any = None) -> np.ndarray:
@@ -33,7 +35,7 @@ def gene_statistics(network: StoredNetwork, fdr: float, group: Any) -> pd.DataFr
     groups = network.some_groups(group)
     table = {
         "degree": _sum_per_gene(edges.drop_duplicates(["source", "target"]), n_genes),
-        "strength": _sum_per_gene(edges, n_genes, edges["pcor"].abs()) / len(groups),
+        "strength": _sum_per_gene(edges, n_genes, edges[network.effect].abs()) / len(groups),
     }
     for k in groups if len(groups) > 1 else ():
         table[f"degree_{network.groups[k]}"] = _sum_per_gene(edges[edges["group"] == k], n_genes)
@@ -42,14 +44,32 @@ def gene_statistics(network: StoredNetwork, fdr: float, group: Any) -> pd.DataFr
     return pd.DataFrame(table)
 
 
+def _table(
+    network: StoredNetwork, fdr: float, group: Any, modules: StoredModules | None, module: Any
+) -> pd.DataFrame:
+    genes, columns = np.arange(len(network.names)), {}
+    if modules is not None:
+        if module is not None:
+            if str(module) not in modules.genes:
+                raise KeyError(f"There is no module {module!r}, only {listing(modules.genes)}.")
+            genes = modules.genes[str(module)]
+        columns = {"module": modules.labels[genes]}
+    table = gene_statistics(network.select(genes), fdr, group).assign(**columns)
+    table.insert(0, "gene", network.names[genes])
+    order = ["degree", "strength", "gene"]
+    return table.sort_values(order, ascending=[False, False, True], ignore_index=True)
+
+
 @with_shared_docs
 def hubs(
     adata: AnnData,
     key: str | None = None,
     *,
     gene_symbols: str | None = None,
+    split: Any = None,
     pathway: str | None = None,
     group: Any = None,
+    module: Any = None,
     fdr: float = 0.05,
 ) -> pd.DataFrame:
     """Return how connected each gene is, and how much its links change.
@@ -64,6 +84,9 @@ def hubs(
         One gene set of :func:`~scjgn.tl.pathway_networks`.
     group
         Count the edges of one condition. By default all.
+    module
+        One module of :func:`~scjgn.tl.modules`: rank its genes by their edges with each other.
+        ``key`` may then also be that of the modules.
     fdr
         The largest q-value of an edge, and of a difference.
 
@@ -76,9 +99,11 @@ def hubs(
     ``degree``
         The number of genes that it is linked to, in any of the conditions.
     ``strength``
-        The summed size of its edges' partial correlations, averaged over the conditions.
+        The summed size of its edges' (partial) correlations, averaged over the conditions.
     ``degree_{condition}``
         With several conditions, its degree in each.
+    ``module``
+        Its module, if the network has one set of them.
 
     After :func:`~scjgn.tl.compare_networks`, also:
 
@@ -95,8 +120,14 @@ def hubs(
     >>> scjgn.tl.joint_network(adata, "cell_type")
     >>> scjgn.get.hubs(adata).head()
     """
-    network = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway)
-    table = gene_statistics(network, fdr, group)
-    table.insert(0, "gene", network.names)
-    order = ["degree", "strength", "gene"]
-    return table.sort_values(order, ascending=[False, False, True], ignore_index=True)
+    if module is not None:
+        found = read_modules(adata, key, gene_symbols=gene_symbols, pathway=pathway, split=split)
+        return over_splits([found.network], lambda x: _table(x, fdr, group, found, module))
+
+    def table_of(network: StoredNetwork) -> pd.DataFrame:
+        keys = module_keys(adata, network.key, pathway=network.pathway, split=network.split)
+        is_known = len(keys) == 1 and keys[0] in adata.var.columns and len(networks) == 1
+        return _table(network, fdr, group, read_modules(adata, keys[0]) if is_known else None, None)
+
+    networks = read_splits(adata, key, gene_symbols=gene_symbols, pathway=pathway, split=split)
+    return over_splits(networks, table_of)

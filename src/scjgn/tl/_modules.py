@@ -14,19 +14,29 @@ from .._anndata import (
     with_shared_docs,
     write_result,
 )
-from .._inference.communities import find_communities
+from .._anndata.results.partners import coexpression_key
+from .._anndata.results.stored_modules import membership_slot
+from .._inference.coexpression import find_modules, pooled_correlation
+from .._inference.communities import graph_modules
+from .._runtime import check_share
 
 
 def _positive_links(
-    network: StoredNetwork, groups: list[int], fdr: float, by_name: np.ndarray
+    network: StoredNetwork, groups: list[int], fdr: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the pairs and their weights, with genes numbered by name so that order is lost."""
+    """Return the pairs and their weights."""
     edges = network.edges(fdr)
     edges = edges[edges["group"].isin(groups)]
-    ends = np.sort(np.argsort(by_name)[edges[["source", "target"]].to_numpy()], axis=1)
-    weights = edges["pcor"].groupby([ends[:, 0], ends[:, 1]]).sum() / len(groups)
+    weights = edges.groupby(["source", "target"])["pcor"].sum() / len(groups)
     weights = weights[weights > 0]
     return weights.index.to_frame().to_numpy(np.int64), weights.to_numpy()
+
+
+def _pooled(network: StoredNetwork, groups: list[int]) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the correlations, reliabilities and number of cells of some groups together."""
+    n_cells = np.asarray(network.record["n_cells"])[groups]
+    matrices = (network.matrix(network.groups[k]) for k in groups)
+    return *pooled_correlation(matrices, network.reliability[groups], n_cells), n_cells.sum()
 
 
 @with_shared_docs
@@ -35,20 +45,25 @@ def modules(
     key: str | None = None,
     *,
     gene_symbols: str | None = None,
+    split: Any = None,
     pathway: str | None = None,
     group: Any = None,
     fdr: float = 0.05,
     resolution: float = 1.0,
     min_genes: int = 3,
+    min_membership: float = 0.3,
     key_added: str = "modules",
     copy: bool = False,
     rng: int | np.random.Generator | None = 0,
 ) -> AnnData | None:
-    """Divide a network into modules: sets of genes that are densely linked.
+    """Divide genes into modules that rise and fall together.
 
-    Louvain's method maximises the modularity of the graph in which a pair weighs its partial
-    correlation, averaged over the conditions (0 where it is no edge). Negative pairs are left out,
-    so that a module's genes rise together and :func:`scanpy.tl.score_genes` can average them.
+    Modules of :func:`~scjgn.tl.coexpression`, which is read by default if the object has it, are
+    the rotated factors of the correlations, pooled over the conditions. Every gene has a
+    membership in each, and joins the one that it belongs to most, if that is beyond doubt.
+
+    Modules of an edge network are Louvain's communities of the graph in which a pair weighs its
+    partial correlation, averaged over the conditions. Negative edges are left out.
 
     Parameters
     ----------
@@ -56,16 +71,18 @@ def modules(
     pathway
         One gene set of :func:`~scjgn.tl.pathway_networks`.
     group
-        The conditions whose edges count, one or several. By default all.
+        The conditions that count, one or several. By default all.
     fdr
-        The largest q-value of an edge.
+        For an edge network: the largest q-value of an edge.
     resolution
         Larger values give more and smaller modules.
     min_genes
         The size of the smallest module.
+    min_membership
+        For co-expression: the least membership with which a gene joins a module.
     {writing}
     rng
-        Seeds the order in which genes are visited.
+        For an edge network: seeds the order in which genes are visited.
 
     Returns
     -------
@@ -74,47 +91,52 @@ def modules(
     ``var["modules"]``
         Each gene's module: ``"0"``, ``"1"``, ... from the largest down, or NaN.
         :func:`scjgn.get.modules` lists their genes.
+    ``varm["modules_membership"]``
+        What :func:`scjgn.get.memberships` returns.
     ``var["modules_network"]``, ``uns["modules"]``
         The network and the arguments.
 
-    Fitting the network again removes them.
+    Fitting the network again removes them, unless you have changed them.
 
     Examples
     --------
-    >>> import scanpy as sc
     >>> adata = scjgn.datasets.pbmc()
-    >>> scjgn.tl.joint_network(adata, "cell_type")
+    >>> scjgn.tl.coexpression(adata, "cell_type")
     >>> scjgn.tl.modules(adata)
-    >>> sc.pp.log1p(adata)
-    >>> sc.tl.score_genes(adata, scjgn.get.modules(adata)["0"], score_name="module_0")
+    >>> scjgn.get.modules(adata)["0"]
     """
-    check_writable(adata, key_added, copy=copy, kind="modules")
+    check_writable(adata, key_added, copy=copy, kind="modules", var=[key_added])
     if not 0 < resolution < np.inf:
         raise ValueError(f"resolution must be positive, not {resolution!r}.")
-    network = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway)
+    check_share("min_membership", min_membership)
+    if key is None and pathway is None:
+        key = coexpression_key(adata)
+    network = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway, split=split)
+    # In the order of their names, so that the genes' order in the object changes nothing.
+    network = network.select(np.argsort(network.names, kind="stable"))
     groups = network.some_groups(group)
-    by_name = np.argsort(network.names, kind="stable")
-    pairs, weights = _positive_links(network, groups, fdr, by_name)
-    communities = find_communities(pairs, weights, resolution, rng)
-    communities = [genes for genes in communities if len(genes) >= min_genes]
+    options: dict[str, Any] = {"resolution": resolution, "min_genes": min_genes}
+    if network.effect == "corr":
+        options["min_membership"] = min_membership
+        found = find_modules(*_pooled(network, groups), **options)
+    else:
+        links = _positive_links(network, groups, fdr)
+        found = graph_modules(*links, len(network.names), rng=rng, **options)
+        options["fdr"] = fdr
 
+    n_modules = found.membership.shape[1]
     codes = np.full(adata.n_vars, -1)
-    for code, genes in enumerate(communities):
-        codes[network.positions[by_name[genes]]] = code
-    note(f"found {len(communities):,} modules, with {np.count_nonzero(codes >= 0):,} genes")
-    labels = pd.Index([str(code) for code in range(len(communities))], dtype=object)
-    params = {
-        "pathway": network.pathway,
-        "groups": network.groups[groups],
-        "fdr": fdr,
-        "resolution": resolution,
-        "min_genes": min_genes,
-    }
-    record = {"kind": "modules", "derived_from": network.key, "params": params}
+    membership = np.full((adata.n_vars, n_modules), np.nan, np.float32)
+    codes[network.positions], membership[network.positions] = found
+    note(f"found {n_modules:,} modules, with {np.count_nonzero(codes >= 0):,} genes")
+    labels = pd.Index([str(code) for code in range(n_modules)], dtype=object)
+    part = {"pathway": network.pathway, "split": network.split, "groups": network.groups[groups]}
+    record = {"kind": "modules", "derived_from": network.key, "params": part | options}
     var = {
         key_added: pd.Categorical.from_codes(codes, labels),
         f"{key_added}_network": pd.Categorical.from_codes(
             0 * codes, pd.Index([network.key], object)
         ),
     }
-    return write_result(adata, key_added, record, copy=copy, var=var)
+    varm = {membership_slot(key_added): membership if n_modules else None}
+    return write_result(adata, key_added, record, copy=copy, var=var, varm=varm)

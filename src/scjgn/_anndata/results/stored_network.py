@@ -21,6 +21,10 @@ _PER_GROUP = ("groups", "group_keys", "n_cells", "active", "fingerprint")
 _NEWER = {"probability": np.nan, "kind": None, "n_cells": np.nan}
 
 
+def _with_newer_columns(edges: pd.DataFrame) -> pd.DataFrame:
+    return edges.assign(**{name: missing for name, missing in _NEWER.items() if name not in edges})
+
+
 @dataclass(frozen=True)
 class StoredNetwork:
     """A network over those of its genes that the object still has, in the object's order."""
@@ -55,6 +59,13 @@ class StoredNetwork:
     def active(self) -> np.ndarray:
         """Groups by genes: whether the gene was tested there."""
         return np.asarray(self.record["active"], dtype=bool)[:, self.fitted_index]
+
+    @property
+    def reliability(self) -> np.ndarray:
+        """Groups by genes: the share of the score that is not noise; 1 where none is stored."""
+        if "noise" not in self.record:
+            return self.active.astype(float)
+        return (1 - np.asarray(self.record["noise"])[:, self.fitted_index]) * self.active
 
     @property
     def splits(self) -> list[Self]:
@@ -95,7 +106,8 @@ class StoredNetwork:
             if unfitted := [name for name in wanted if len(in_object.matches(name))]:
                 raise KeyError(
                     f"The object has {listing(unfitted)}, but {among} was fitted on other genes. "
-                    "Fit it again, with genes= or mask_var= to include them."
+                    f"Fit it again with add_genes={unfitted!r}. A gene that is constant or hardly "
+                    "ever detected cannot be fitted."
                 )
         if len(wanted) == 1:
             return np.array([index.find_one(wanted[0], among)])
@@ -118,11 +130,18 @@ class StoredNetwork:
 
     def edges(self, fdr: float, group: Any = None) -> pd.DataFrame:
         """Return the edges of one group or all, with groups and genes as positions."""
-        table = self.pairs(self.record["edges"], float(self.record["max_qvalue"]), fdr)
-        table = table.assign(**{x: missing for x, missing in _NEWER.items() if x not in table})
+        table = self.pairs(
+            _with_newer_columns(self.record["edges"]), float(self.record["max_qvalue"]), fdr
+        )
         if group is None:
             return table
         return table[table["group"] == self.one_group(group)].reset_index(drop=True)
+
+    def stored_tests(self, k: int, gene: int) -> pd.DataFrame:
+        """Return all stored tests of one gene in one group, whatever their q-values."""
+        table, fitted = self.record["edges"], self.fitted_index[gene]
+        own = (table["group"] == k) & ((table["source"] == fitted) | (table["target"] == fitted))
+        return self._among_ours(_with_newer_columns(table[own]))
 
     def matrix(self, group: Any, kind: str | None = None) -> np.ndarray:
         """Return the estimator's own dense matrix for one group; by default that of its effect."""

@@ -1,7 +1,7 @@
 """Correlations of genes' true levels, and modules of them."""
 
 from .estimate import Correlations, true_correlations
-from .modules import Modules, find_modules
+from .modules import Modules, find_modules, pooled_correlation
 from .network import check_coexpression_size, fit_coexpression
 from .probability import probability_correlated
 
@@ -11,6 +11,7 @@ __all__ = [
     "check_coexpression_size",
     "find_modules",
     "fit_coexpression",
+    "pooled_correlation",
     "probability_correlated",
     "true_correlations",
 ]

@@ -5,6 +5,7 @@ a gene joins the factor on which it loads most. Unlike a cut through a tree or a
 gene belong in part to several programmes, and changes smoothly with the data.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,16 @@ def by_size(labels: np.ndarray, membership: np.ndarray, min_genes: int) -> Modul
     return Modules(renumbered[labels], membership[:, kept])
 
 
+def pooled_correlation(
+    matrices: Iterable[np.ndarray], reliability: np.ndarray, n_cells: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the groups' correlations and reliabilities as one, each counting as it is measured."""
+    weights = reliability * (n_cells / n_cells.sum())[:, None]
+    total = sum(corr * np.outer(x, x) for corr, x in zip(matrices, np.sqrt(weights), strict=True))
+    scale = np.sqrt(weights.sum(0)) + 1e-12
+    return total / np.outer(scale, scale), weights.sum(0)
+
+
 def _varimax(loadings: np.ndarray) -> np.ndarray:
     """Rotate, to maximise the variance of each factor's squared loadings."""
     rotated, criterion, before = loadings, 0.0, -1.0
@@ -68,11 +79,12 @@ def _factors(observed: np.ndarray, least_eigenvalue: float, most: int) -> np.nda
 def find_modules(
     corr: np.ndarray,
     reliability: np.ndarray,
-    n_cells: float,
+    n_cells: float | np.ndarray,
     *,
     resolution: float = 1.0,
     min_genes: int = 3,
     min_membership: float = 0.3,
+    rng: object = None,
 ) -> Modules:
     """Divide genes into modules.
 
@@ -88,6 +100,8 @@ def find_modules(
     resolution, min_genes, min_membership
         As in :func:`scjgn.tl.modules`.
     """
+    if isinstance(n_cells, np.ndarray):  # the earlier form: a mask of the significant pairs
+        corr, n_cells = corr * n_cells, np.log(corr.size) / np.abs(corr[n_cells]).min() ** 2
     # On the scale of the scores, all pairs are about equally precise.
     attenuation = np.sqrt(reliability)
     observed = (corr * np.outer(attenuation, attenuation)).astype(np.float32)
