@@ -11,7 +11,8 @@ _SHARED = {
         """,
     "group": """
         group
-            The conditions to draw, one or several, in this order. By default all.
+            The conditions to draw, one or several, in this order. By default all. Of more than 24,
+            those with most to show are drawn, and the picture says so.
         """,
     "graph": """
         around

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from .._anndata import GeneIndex, Names, read_network
+from .._anndata import GeneIndex, Names, read_splits
 from .._anndata.labels import as_list, choose_groups
 from .._anndata.names import gene_names
 from .._anndata.results.zero_fits import read_zero_fits
@@ -22,11 +22,13 @@ from ._figure import (
     AxesLike,
     Panels,
     add_colorbar,
+    choose_panels,
     counted,
     finish,
     fitted,
     make_panels,
     say,
+    say_left_out,
     set_title,
     size_in_points,
     style_axes,
@@ -112,15 +114,16 @@ def dropout(
     """
     check_choice("against", against, _AXIS_LABELS)
     fits = read_zero_fits(adata, key)
-    groups = choose_groups(fits.groups, group)
+    asked = choose_groups(fits.groups, group)
     names = gene_names(adata, gene_symbols or fits.gene_symbols)
     wanted = [] if annotate is None else as_list(annotate)
     named = GeneIndex(names).find_many(wanted) if wanted else np.empty(0)
     across = fits.fitted_zeros if against == "fitted" else fits.mean_count
     drawn = np.isfinite(across + fits.observed_zeros) & (fits.mean_count > 0)
     if pathway is not None:
-        members = read_network(adata, pathway=pathway).positions
+        members = read_splits(adata, pathway=pathway)[0].positions
         drawn &= np.isin(np.arange(len(names)), members)[:, None]
+    groups = [asked[i] for i in choose_panels(drawn[:, asked].sum(0), ax)]
 
     panels, beside = make_panels(
         ax, len(groups), ncols, size=(2.4, 2.4), margins=(0.6, 0.55, 0.1, 0.62), legend_width=0.8
@@ -146,5 +149,6 @@ def dropout(
         )
         places = np.column_stack([x, y])
         _name_points(panel, places[marked], names[marked], places[genes])
+    say_left_out(panels, len(asked), "those with the most genes")
     add_colorbar(beside, colors, "Dropout rate")
     return finish(panels, ax, show)

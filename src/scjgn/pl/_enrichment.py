@@ -23,6 +23,7 @@ from ._figure import (
     AxesLike,
     Panels,
     add_legend,
+    choose_panels,
     counted,
     dot,
     finish,
@@ -30,6 +31,7 @@ from ._figure import (
     leftmost,
     make_panels,
     say,
+    say_left_out,
     set_names,
     set_title,
 )
@@ -38,6 +40,7 @@ from ._labels import text_sizes
 _COLUMNS = ("gene", "group", "gene_set", "overlap", "n_neighbors", "set_size", "n_background")
 _QVALUE_COLORS = {0.001: "#6b2f00", 0.01: VERMILION, 0.05: "#f5bd91", 1: "white"}
 _LARGEST_DOT = 15
+_MAX_COLUMNS = 24
 
 
 def _draw_gene(ax: Axes, table: pd.DataFrame, sets: pd.Index, area_per_share: float) -> None:
@@ -88,6 +91,7 @@ def enrichment(
     *,
     key: str | None = None,
     gene_symbols: str | None = None,
+    split: Any = None,
     pathway: str | None = None,
     group: Any = None,
     fdr: float = 0.05,
@@ -106,7 +110,7 @@ def enrichment(
     ----------
     data
         The table of :func:`~scjgn.tl.enrich_neighbors`, or an object to run that function on.
-    gene, gene_sets, key, gene_symbols, pathway, group, fdr
+    gene, gene_sets, key, gene_symbols, split, pathway, group, fdr
         For an object: the arguments of :func:`~scjgn.tl.enrich_neighbors`.
     n_sets
         The number of sets to show: those with the smallest p-values, if they hold a neighbour.
@@ -126,7 +130,7 @@ def enrichment(
     if n_sets < 1:
         raise ValueError(f"n_sets must be at least 1, not {n_sets!r}.")
     if isinstance(data, pd.DataFrame):
-        if any(x is not None for x in (gene, gene_sets, key, gene_symbols, pathway, group)):
+        if any(x is not None for x in (gene, gene_sets, key, gene_symbols, split, pathway, group)):
             raise ValueError("A table is drawn as it is. Choose its rows before passing it.")
         if missing := [name for name in (*_COLUMNS, "pvalue", "qvalue") if name not in data]:
             raise KeyError(f"The table lacks {listing(missing)}. Pass that of tl.enrich_neighbors.")
@@ -134,7 +138,13 @@ def enrichment(
         raise TypeError("Pass the table that tl.enrich_neighbors returns, or gene and gene_sets.")
     else:
         where = {"key": key, "gene_symbols": gene_symbols, "pathway": pathway, "group": group}
-        data = enrich_neighbors(data, gene, gene_sets, fdr=fdr, **where)
+        data = enrich_neighbors(data, gene, gene_sets, fdr=fdr, split=split, **where)
+    if "split" in data and data["split"].nunique() > 1:
+        labels = [f"{a}: {b}" for a, b in zip(data["split"], data["group"], strict=True)]
+        data = data.assign(group=pd.Categorical(labels, list(dict.fromkeys(labels))))
+    # Of too many conditions, those with the surest sets are drawn.
+    surest = data.groupby("group", observed=True)["pvalue"].min()
+    data = data[data["group"].isin(surest.nsmallest(_MAX_COLUMNS).index)]
 
     hits = data[data["overlap"] > 0].sort_values(["pvalue", "gene_set"])
     sets = pd.Index(hits["gene_set"].unique()[:n_sets])
@@ -147,6 +157,8 @@ def enrichment(
         say(panels[0], "No neighbour is in a gene set" if n_neighbors else "No neighbours to test")
         return finish(panels, ax, show)
 
+    n_genes = len(tables)
+    tables = [tables[i] for i in choose_panels([-table["pvalue"].min() for table in tables], ax)]
     names = [fitted(name, 46, lines=2) for name in sets]
     lines = [line for name in names for line in name.split("\n")]
     columns = max(map(_column_names, tables), key=len)
@@ -167,8 +179,10 @@ def enrichment(
         is_first = panel in leftmost(panels)
         set_names(panel.yaxis, names if is_first else [""] * len(names), FONT_SIZE)
         _draw_gene(panel, table, sets, _LARGEST_DOT**2 / largest)
-        set_title(
-            panel, table["gene"].iloc[0], f"{counted(table['gene_set'].nunique(), 'set')} tested"
-        )
+        detail = f"{counted(table['gene_set'].nunique(), 'set')} tested"
+        if len(surest) > _MAX_COLUMNS:
+            detail += f"; the {_MAX_COLUMNS} of {len(surest):,} conditions with the surest sets"
+        set_title(panel, table["gene"].iloc[0], detail)
+    say_left_out(panels, n_genes, "the genes with the surest sets")
     _add_key(beside, largest, _LARGEST_DOT**2 / largest)
     return finish(panels, ax, show)

@@ -10,10 +10,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 from scanpy import settings
+
+from .._anndata import warn
 
 AxesLike: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
 Panels: TypeAlias = Axes | list[Axes]
@@ -23,7 +26,12 @@ LegendSection: TypeAlias = tuple[str, Sequence[tuple[Artist, str]]]
 VERMILION, BLUE, GREEN, ORANGE = "#d55e00", "#0072b2", "#009e73", "#e69f00"
 PURPLE, SKY, YELLOW = "#cc79a7", "#56b4e9", "#f0e442"
 INK, GREY, PALE = "#222222", "#777777", "#d9d9d9"
+DIVERGING = LinearSegmentedColormap.from_list(
+    "diverging", ["#003a5c", BLUE, "white", VERMILION, "#6b2f00"], 255
+).with_extremes(bad=PALE)
 
+# Six rows of four: more cannot be read on a page or a screen.
+MAX_PANELS = 24
 FONT_SIZE, TITLE_SIZE = 8, 10
 POINTS_PER_INCH = 72
 # Names from the data are shown as typed, whatever "$" or "_" they hold.
@@ -56,6 +64,23 @@ def _grid_shape(n_panels: int, ncols: int | None) -> tuple[int, int]:
         raise ValueError(f"ncols must be at least 1, not {ncols!r}.")
     n_rows = -(-n_panels // (ncols or (2 if n_panels == 4 else 3 if n_panels < 7 else 4)))
     return n_rows, min(ncols or -(-n_panels // n_rows), n_panels)
+
+
+def choose_panels(content: Sequence[float] | np.ndarray, ax: AxesLike) -> np.ndarray:
+    """Return the positions of the panels to draw: all, or of too many those with most content."""
+    room = max(np.asarray(ax, object).size, MAX_PANELS)
+    return np.sort(np.argsort(-np.asarray(content), kind="stable")[:room])
+
+
+def say_left_out(panels: list[Axes], n_wanted: int, chosen_by: str) -> None:
+    """Say, above the panels and in a warning, if :func:`choose_panels` left some out."""
+    if len(panels) == n_wanted:
+        return
+    text = f"{len(panels)} of {n_wanted:,} panels are drawn: {chosen_by}."
+    warn(f"{text} Name the conditions to draw others.")
+    above = 33 + 12 * max(panel.get_title().count("\n") for panel in panels)
+    style: dict[str, Any] = {"va": "bottom", "fontsize": FONT_SIZE + 1, "color": INK}
+    panels[0].annotate(text, (0, 1), (0, above), "axes fraction", "offset points", **style)
 
 
 def make_panels(

@@ -1,4 +1,4 @@
-"""Partial correlations as clustered matrices."""
+"""Correlations, partial or plain, as clustered matrices."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from anndata import AnnData
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.colors import Normalize
 from scipy import sparse
 from scipy.spatial.distance import squareform
 
@@ -17,14 +17,14 @@ from .._inference.edge_table import MAX_STORED_QVALUE
 from .._runtime import symmetric_matrix
 from ._docs import with_plot_docs
 from ._figure import (
-    BLUE,
+    DIVERGING,
     FONT_SIZE,
     PALE,
     POINTS_PER_INCH,
-    VERMILION,
     AxesLike,
     Panels,
     add_colorbar,
+    choose_panels,
     counted,
     finish,
     fitted,
@@ -32,6 +32,7 @@ from ._figure import (
     leftmost,
     make_panels,
     say,
+    say_left_out,
     set_names,
     set_title,
     size_in_points,
@@ -39,9 +40,6 @@ from ._figure import (
 from ._labels import text_sizes
 from ._subgraph import choose_subgraph, edges_by_panel
 
-_COLORS = LinearSegmentedColormap.from_list(
-    "pcor", ["#003a5c", BLUE, "white", VERMILION, "#6b2f00"], 255
-)
 _SMALLEST_FONT = 4
 _MAX_SIDE = 6.5
 _MAX_CELLS = 600
@@ -52,14 +50,14 @@ _MAX_COLUMN_NAMES = 250
 def _matrices(
     network: StoredNetwork, groups: list[int], fdr: float | None
 ) -> list[sparse.csr_array]:
-    """Return each group's partial correlations, with an empty diagonal."""
+    """Return each group's (partial) correlations, with an empty diagonal."""
     n_genes = len(network.names)
     if fdr is None:
-        own = (network.matrix(network.groups[k], "pcor") for k in groups)
+        own = (network.matrix(network.groups[k]) for k in groups)
         return [sparse.csr_array(matrix - np.eye(n_genes)) for matrix in own]
     edges = network.edges(fdr)
     tables: list[pd.DataFrame] = [edges[edges["group"] == k] for k in groups]
-    return [symmetric_matrix(x["pcor"], x["source"], x["target"], n_genes) for x in tables]
+    return [symmetric_matrix(x[network.effect], x["source"], x["target"], n_genes) for x in tables]
 
 
 def _clustered(matrices: list[sparse.csr_array]) -> np.ndarray:
@@ -106,6 +104,7 @@ def heatmap(
     key: str | None = None,
     *,
     gene_symbols: str | None = None,
+    split: Any = None,
     pathway: str | None = None,
     group: Any = None,
     fdr: float | None = 0.05,
@@ -118,7 +117,7 @@ def heatmap(
     ax: AxesLike = None,
     show: bool | None = None,
 ) -> Panels:
-    """Draw each condition's partial correlations, with the genes in one clustered order.
+    """Draw each condition's (partial) correlations, with the genes in one clustered order.
 
     Parameters
     ----------
@@ -150,10 +149,12 @@ def heatmap(
     """
     if vmax is not None and not vmax > 0:
         raise ValueError(f"vmax must be positive, not {vmax!r}.")
-    colors = colormaps.get_cmap(_COLORS if cmap is None else cmap).with_extremes(bad=PALE)
-    stored = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway)
-    groups, n_fitted = stored.some_groups(group), len(stored.names)
-    edges = edges_by_panel(stored, groups, MAX_STORED_QVALUE if fdr is None else fdr)
+    colors = colormaps.get_cmap(DIVERGING if cmap is None else cmap).with_extremes(bad=PALE)
+    stored = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway, split=split)
+    wanted, n_fitted = stored.some_groups(group), len(stored.names)
+    edges = edges_by_panel(stored, wanted, MAX_STORED_QVALUE if fdr is None else fdr)
+    drawn = choose_panels(np.bincount(edges["panel"], minlength=len(wanted)), ax)
+    groups, edges = [wanted[i] for i in drawn], edges[edges["panel"].isin(drawn)]
     shown = choose_subgraph(
         stored, edges, around=around, genes=genes, among_neighbors=False, max_genes=max_genes
     ).genes
@@ -181,6 +182,7 @@ def heatmap(
     for panel, k in zip(panels, groups, strict=True):
         set_title(panel, stored.groups[k], scope if largest else "")
     if not largest:
+        say_left_out(panels, len(wanted), "the first")
         for panel in panels:
             say(
                 panel,
@@ -194,5 +196,7 @@ def heatmap(
         frame(panel)
         panel.grid(False)
     _name_genes(panels, [names[gene] for gene in order], below)
-    add_colorbar(beside, ScalarMappable(scale, colors), "Partial correlation")
+    say_left_out(panels, len(wanted), "those with the most edges")
+    label = "Correlation" if stored.effect == "corr" else "Partial correlation"
+    add_colorbar(beside, ScalarMappable(scale, colors), label)
     return finish(panels, ax, show)

@@ -103,13 +103,15 @@ def graph_layout(
     pairs: np.ndarray, n_genes: int, size: np.ndarray, room: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Return each gene's place in a box of this size, with room for its label where possible."""
-    source, target = np.vstack([pairs, pairs[:, ::-1]]).T
+    # Before scipy 1.15, csgraph takes only 32-bit indices.
+    source, target = np.vstack([pairs, pairs[:, ::-1]]).T.astype(np.int32)
     degree = np.bincount(source, minlength=n_genes)
     # Edges between busy genes are longer, which opens up dense clusters.
     length = ((degree[source] + degree[target]) / 2) ** 0.3
     lengths = sparse.csr_array((length, (source, target)), shape=(n_genes, n_genes))
     _, part = csgraph.connected_components(lengths, directed=False)
-    members = [np.flatnonzero(part == i) for i in np.argsort(-np.bincount(part), kind="stable")]
+    by_size = np.argsort(-np.bincount(part), kind="stable")
+    members = [np.flatnonzero(part == i).astype(np.int32) for i in by_size]
     graphs = [lengths[genes][:, genes] for genes in members]
     parts = [_stress_layout(graph, rng) for graph in graphs]
     outlines = [_outline(*each) for each in zip(parts, graphs, strict=True)]
