@@ -12,10 +12,10 @@ from pathlib import Path
 import anndata as ad
 import numpy as np
 import pandas as pd
-from common import added_memory_gb, data_folder, print_table, read_real
 from scipy import sparse
 
 import scjgn
+from common import added_memory_gb, data_folder, print_table, read_real
 from scjgn._anndata import EXCLUDED, read_expression
 
 # The file, its conditions, its cell types, and what else a careful user would name.

@@ -16,7 +16,8 @@ _SHARED = {
         mask_var, genes
             A boolean mask or ``var`` column, or else a list of gene names. By default all usable
             genes. For a network the default is ``var["highly_variable"]`` if there is one, and
-            otherwise, above 2,000 usable genes, the 1,000 most variable.
+            otherwise, above 2,000 usable genes, the 1,000 most variable; neither takes genes that
+            fewer than 20 cells of each condition have.
         gene_symbols
             The ``var`` column in which names are looked up and shown.
         size_factors
@@ -40,11 +41,14 @@ _SHARED = {
         add_genes
             Genes to fit beside the default or the chosen ones. All their pairs' tests are stored.
         exclude
-            The classes that the default choice of genes leaves out. ``genes``, ``mask_var`` and
-            ``add_genes`` always win.
+            The classes that the default choice of genes leaves out, known by a biotype column of
+            ``var`` or by human and mouse names: ``"spike_in"``, ``"pseudogene"``,
+            ``"mitochondrial"`` and ``"ribosomal"``. ``genes``, ``mask_var`` and ``add_genes``
+            always win.
         cell_states
             ``"auto"`` finds the groups of cells that are really apart within each condition, such
             as cell types and doublets, and adjusts for them. None does not, as in the two papers.
+            The name of an ``obs`` column takes its labels as the states. See :doc:`/states`.
         """,
     "writing": """
         key_added
