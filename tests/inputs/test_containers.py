@@ -3,7 +3,6 @@
 import anndata as ad
 import numpy as np
 import pytest
-import zarr
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
@@ -84,6 +83,7 @@ def files(tmp_path_factory):
 
 
 def left_in(store):
+    zarr = pytest.importorskip("zarr")
     matrix = zarr.open(store, mode="r")["X"]
     matrix = matrix if isinstance(matrix, zarr.Array) else ad.io.sparse_dataset(matrix)
     return ad.AnnData(matrix, clean().obs, clean().var)

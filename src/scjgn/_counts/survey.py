@@ -1,6 +1,7 @@
 """One pass that learns what a matrix holds: its kind of values, and which genes can be used."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ class Survey:
     """Per cell: the sum over all genes; 0 for cells left out."""
     n_detected: np.ndarray
     """Per cell: the number of genes that are not zero."""
+    signatures: np.ndarray
+    """Per cell: a number for each half of the genes, equal only if the values are."""
     measured: np.ndarray
     """Per group and gene: detected in enough cells, and not constant."""
     varies: np.ndarray
@@ -47,36 +50,48 @@ class _Part(NamedTuple):
 
 @kernel
 def _tally(
-    values: np.ndarray,
+    starts: np.ndarray,
     genes: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
     tallies: np.ndarray,
-    lowest: np.ndarray,
-    highest: np.ndarray,
+    extremes: np.ndarray,
+    per_cell: np.ndarray,
 ) -> None:
-    for entry in range(len(values)):
-        value, gene = values[entry], genes[entry]
-        tallies[_NONZERO, gene] += 1
-        if not np.isfinite(value):
-            tallies[_NONFINITE, gene] += 1
-            continue
-        if value < 0:
-            tallies[_NEGATIVE, gene] += 1
-        if value != np.floor(value):
-            tallies[_FRACTIONAL, gene] += 1
-        lowest[gene] = min(lowest[gene], value)
-        highest[gene] = max(highest[gene], value)
+    for cell in range(len(per_cell)):
+        total = n_detected = first = second = 0.0
+        for entry in range(starts[cell], starts[cell + 1]):
+            value, gene = values[entry], genes[entry]
+            weight = weights[gene]
+            if weight == 0:
+                continue
+            tallies[_NONZERO, gene] += 1
+            total, n_detected = total + value, n_detected + 1
+            if not np.isfinite(value):
+                tallies[_NONFINITE, gene] += 1
+                continue
+            first += value * max(weight, 0.0)
+            second += value * min(weight, 0.0)
+            if value < 0:
+                tallies[_NEGATIVE, gene] += 1
+            if value != np.floor(value):
+                tallies[_FRACTIONAL, gene] += 1
+            extremes[0, gene] = min(extremes[0, gene], value)
+            extremes[1, gene] = max(extremes[1, gene], value)
+        per_cell[cell, 0], per_cell[cell, 1] = total, n_detected
+        per_cell[cell, 2], per_cell[cell, 3] = first, second
 
 
-def _survey_block(_: int, block: Block) -> _Part:
+def _survey_block(weights: np.ndarray, _: int, block: Block) -> _Part:
     block = as_sparse(block)
     n_cells, n_genes = block.shape
-    tallies = np.zeros((4, n_genes), dtype=np.int64)
-    lowest, highest = np.full(n_genes, np.inf), np.full(n_genes, -np.inf)
-    _tally(block.data, block.indices.view(np.uint32), tallies, lowest, highest)
+    tallies, per_cell = np.zeros((4, n_genes), dtype=np.int64), np.empty((n_cells, 4))
+    lowest, highest = extremes = np.repeat([[np.inf], [-np.inf]], n_genes, axis=1)
+    entries = block.indptr.astype(np.int64), block.indices.view(np.uint32), block.data
+    _tally(*entries, weights, tallies, extremes, per_cell)
     has_zero = tallies[_NONZERO] < n_cells
     lowest[has_zero] = np.minimum(lowest[has_zero], 0)
     highest[has_zero] = np.maximum(highest[has_zero], 0)
-    per_cell = np.column_stack([block @ np.ones(n_genes), np.diff(block.indptr)])
     return _Part(tallies, lowest, highest, [per_cell])
 
 
@@ -85,16 +100,20 @@ def _merge(a: _Part, b: _Part) -> _Part:
     return _Part(a.tallies + b.tallies, lowest, highest, a.per_cell + b.per_cell)
 
 
-def survey(cells: Cells) -> Survey:
-    """Pass over the cells once."""
-    parts = cells.reduce(_survey_block, _merge)
+def survey(cells: Cells, is_gene: np.ndarray | bool = True) -> Survey:
+    """Pass over the cells once. Features that are not genes are read as all zero."""
+    # Each gene's weight in the signatures; its sign gives the half.
+    weights = np.random.default_rng(0).uniform(1, 2, cells.n_genes) * is_gene
+    weights[np.flatnonzero(weights)[::2]] *= -1
+    parts = cells.reduce(partial(_survey_block, weights), _merge)
     per_cell = cells.spread([np.concatenate(part.per_cell) for part in parts])
     tallies = np.array([part.tallies for part in parts])
     lowest = np.array([part.lowest for part in parts])
     highest = np.array([part.highest for part in parts])
     varies = highest > lowest
     measured = varies & (tallies[:, _NONZERO] >= MIN_DETECTED)
-    totals, n_detected = per_cell.T
+    totals, n_detected = per_cell.T[:2].copy()
     extremes = lowest.min(0), highest.max(0)
     zero_share = 1 - tallies[:, _NONZERO] / cells.sizes[:, None]
-    return Survey(totals, n_detected, measured, varies, zero_share, *extremes, *tallies.sum(0))
+    per_gene = measured, varies, zero_share, *extremes, *tallies.sum(0)
+    return Survey(totals, n_detected, per_cell[:, 2:], *per_gene)

@@ -6,12 +6,39 @@ import numpy as np
 import pandas as pd
 
 from .cells import LEFT_OUT, Cells
-from .sources.blocks import Block, as_dense, as_sparse
+from .sources.blocks import BLOCK_ENTRIES, Block, as_dense, as_sparse
+
+_ENOUGH_CELLS = 4000
+
+
+def first_cells(cells: Cells, genes: np.ndarray) -> np.ndarray:
+    """Return some genes in enough of the chosen cells to show what was done to them.
+
+    They are the first ones, which spares a pass over a large file if those were chosen.
+    """
+    rows = np.flatnonzero(cells.group != LEFT_OUT)[:_ENOUGH_CELLS]
+    n_read = min(rows[-1] + 1, 4 * BLOCK_ENTRIES // cells.n_genes)
+    if 4 * np.count_nonzero(rows < n_read) >= len(rows):
+        return as_dense(cells.source.head(n_read)[:, genes])[rows[rows < n_read]]
+    first = cells.keep(np.arange(len(cells.group)) <= rows[-1]).select(genes)
+    return np.concatenate(first.collect(lambda _, block: as_dense(block)))
+
+
+def spaced_cells(cells: Cells, genes: np.ndarray) -> np.ndarray:
+    """As :func:`first_cells`, from all parts of the object, at the cost of a pass."""
+    used = cells.group != LEFT_OUT
+    spaced = cells.keep(np.cumsum(used) % -(-used.sum() // _ENOUGH_CELLS) == 0)
+    return np.concatenate(spaced.collect(lambda _, block: as_dense(block[:, genes])))
+
+
+def largest_ties(values: np.ndarray) -> np.ndarray:
+    """Return, per column, how many of its values equal the commonest; NaN equals nothing."""
+    return np.array([np.unique(x, return_counts=True, equal_nan=False)[1].max() for x in values.T])
 
 
 def _nonzero_sums(_: int, block: Block) -> tuple:
     block = as_sparse(block)
-    powers = np.ones(block.nnz), block.data, block.data**2, np.log(block.data)
+    powers = np.ones(block.nnz), block.data, block.data**2, np.log(np.abs(block.data))
     return tuple(np.bincount(block.indices, x, minlength=block.shape[1]) for x in powers)
 
 
@@ -26,7 +53,7 @@ def _level_and_detected(mean_log: np.ndarray, _: int, block: Block) -> np.ndarra
     block = as_sparse(block)
     n_detected = np.diff(block.indptr)
     rows = np.repeat(np.arange(len(n_detected)), n_detected)
-    above = np.bincount(rows, np.log(block.data) - mean_log[block.indices], len(n_detected))
+    above = np.bincount(rows, np.log(np.abs(block.data)) - mean_log[block.indices], len(n_detected))
     return np.column_stack([above / np.maximum(n_detected, 1), n_detected])[n_detected > 0]
 
 

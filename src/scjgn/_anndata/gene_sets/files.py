@@ -85,7 +85,7 @@ def _table_members(rows: Rows, is_gene: Callable[[str], bool]) -> Members:
 
 
 def _file_members(path: Path, is_gene: Callable[[str], bool]) -> Members:
-    rows = read_rows(path)
+    rows = read_rows(path, gmt=True)
     if ".gmt" in path.name.lower() and any(len(row) > 2 for row in rows):
         return _gmt_members(rows, is_gene)
     # GMT saved as .txt or .csv has long rows, each with a new name.
@@ -93,7 +93,7 @@ def _file_members(path: Path, is_gene: Callable[[str], bool]) -> Members:
     names = {x[0] for x in wide if not x[0].isdigit() and (x[1] == "na" or not is_gene(x[1]))}
     if 0 < len(wide) == len(names) and not any(map(_named_columns, rows[:10])):
         return _gmt_members(rows, is_gene)
-    return _table_members(rows, is_gene) if rows else []
+    return _table_members(read_rows(path), is_gene) if rows else []
 
 
 def parse_gene_sets(gene_sets: GeneSets, index: GeneIndex) -> dict[str, list[str]]:

@@ -15,9 +15,13 @@ from ..columns import as_text
 Rows: TypeAlias = list[list[str]]
 
 
+def _text(cell: Any) -> str:
+    return "" if pd.isna(cell) else as_text(cell).replace("\xa0", " ").strip()
+
+
 def cleaned(rows: Iterable[Iterable[Any]]) -> Rows:
     """Strip the cells, and drop comments and the empty rows and margins of spreadsheets."""
-    table = [["" if pd.isna(x) else as_text(x).strip() for x in row] for row in rows]
+    table = [[_text(cell) for cell in row] for row in rows]
     table = [row for row in table if any(row) and not row[0].startswith("# ")]
     used = {i for row in table for i, cell in enumerate(row) if cell}
     return [row[min(used) : max(used) + 1] for row in table]
@@ -40,8 +44,8 @@ def _lines(path: Path) -> list[str]:
     return io.StringIO(str(decoded), newline=None).readlines()
 
 
-def read_rows(path: Path) -> Rows:
-    """Return the rows of a spreadsheet or a delimited file."""
+def read_rows(path: Path, *, gmt: bool = False) -> Rows:
+    """Return the rows of a spreadsheet or a delimited file. Between tabs, GMT has no quoting."""
     if not path.is_file():
         raise ValueError(f"There is no file {str(path)!r}.")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
@@ -49,7 +53,7 @@ def read_rows(path: Path) -> Rows:
     lines = _lines(path)
     # Names and descriptions may hold commas and semicolons, but the delimiter is on every line.
     delimiter = max("\t;,|", key=lambda mark: sum(mark in line for line in lines))
-    if delimiter == "\t":  # a quote is text, as in GMT, unless a pair encloses the whole cell
+    if gmt and delimiter == "\t":  # but a spreadsheet may have put a whole cell in quotes
         return cleaned([_unquoted(x.strip()) for x in line.split("\t")] for line in lines)
     try:
         rows = cleaned(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))

@@ -8,9 +8,10 @@ from anndata import AnnData
 from ..._counts.cells import Cells
 from ..._counts.survey import survey
 from ..messages import note, warn
+from .features import are_genes
 from .genes import matrix_columns, requested_genes
 from .groups import read_groups
-from .matrices import Slot, choose_matrix
+from .matrices import Slot, find_matrix
 from .reading import check_values
 
 
@@ -28,10 +29,12 @@ def read_counts(
     """Return the cells that have counts, over the genes named or else all, and their totals."""
     group, labels = read_groups(adata, groupby, groups)
     requested = requested_genes(adata, mask_var, genes, gene_symbols)
-    matrix = choose_matrix(adata, layer, use_raw, group, len(labels))
+    matrix = find_matrix(adata, layer, use_raw, group, len(labels))
     check_values(adata, matrix, "copula", searched=layer is None and not use_raw)
     cells, totals = matrix.cells, matrix.survey.totals
-    if requested is not None:
+    if requested is None:
+        cells = cells.select(np.flatnonzero(are_genes(matrix.slot.var(adata))))
+    else:
         columns = matrix_columns(adata, matrix.slot)[requested]
         cells = cells.select(columns[columns >= 0])
         totals = survey(cells).totals if cells.n_genes else np.zeros(adata.n_obs)

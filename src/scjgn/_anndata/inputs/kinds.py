@@ -11,8 +11,10 @@ from ..._counts.survey import MIN_DETECTED, Survey
 from ..._counts.traces import (
     cells_above,
     genes_above,
+    largest_ties,
     mean_and_sd,
     nonzero_moments,
+    spaced_cells,
     trend_with_detection,
 )
 
@@ -21,6 +23,11 @@ LARGEST_LOG = 20
 # Quantifiers that share reads among genes leave more of their counts whole than this.
 _FEW_WHOLE = 0.1
 _FALLING_TREND = 0.15
+# Centring makes half of the values negative, or more; subtracting a background makes a few.
+_FEW_NEGATIVE = 0.1
+# Normalised values above zero hardly tie, and scaling clips at most 1% of them at 10 deviations.
+_TIED_BY_CHANCE = 0.02
+_ENOUGH_GENES = 200
 
 
 def _are_logs_of_counts(values: np.ndarray) -> bool:
@@ -44,7 +51,8 @@ def kind_of_values(cells: Cells, found: Survey, *, was_logged: bool) -> Kind:
         return "counts"
     if found.n_nonfinite.any():  # refused later, whatever its kind
         return "fractional"
-    if found.n_negative.any() or totals.std() < 1e-3 * totals.mean():
+    is_centred = found.n_negative.sum() > _FEW_NEGATIVE * found.n_nonzero.sum()
+    if is_centred or totals.std() < 1e-3 * totals.mean():
         return "normalized"
     small = found.maximum.max() <= LARGEST_LOG
     is_whole = found.maximum == np.rint(found.maximum)
@@ -64,26 +72,30 @@ def kind_of_values(cells: Cells, found: Survey, *, was_logged: bool) -> Kind:
 def find_lost_zeros(cells: Cells, found: Survey, *, was_normalized: bool) -> tuple[Survey, bool]:
     """Survey again, for values of both signs, what was detected before they were centred.
 
-    Scaling turns a gene's zeros into its minimum. Regressing out, and Pearson residuals, spread
-    them out below its mean, in the order of the cells' depths or covariates; the second result
-    says so. Values that never had zeros are left as they are.
+    Scaling turns a gene's zeros into its minimum. Other corrections set them apart by batch, depth
+    or covariate, which their ranks would then follow in every gene; the second result says so.
+    Values that never had zeros are left as they are.
     """
-    n_cells = cells.sizes.sum()
-    level = found.minimum
-    above = cells_above(cells, level)
-    varies = found.varies.any(0)
-    if not varies.any():
+    if not len(genes := np.flatnonzero(found.varies.any(0))):
         return found, False
-    blurred = bool(np.mean(n_cells - above.sum(0)[varies]) < 1.5 + 0.01 * n_cells)
-    if blurred:
-        level, sd = mean_and_sd(cells)
-        above = cells_above(cells, level)
-        centred = np.median(np.abs(level[varies]) / sd[varies]) < 0.1 / n_cells**0.5
-        mostly_low = np.mean(above.sum(0)[varies] < 0.35 * n_cells) > 0.8
-        if not (was_normalized or centred or mostly_low):
-            return found, False
-    else:
-        measured = found.varies & (above >= MIN_DETECTED)
-        found = replace(found, measured=measured, zero_share=1 - above / cells.sizes[:, None])
-    n_detected = genes_above(cells, level) + blurred
-    return replace(found, n_detected=n_detected, n_nonzero=above.sum(0)), blurred
+    n_cells, genes = cells.sizes.sum(), genes[:: -(-len(genes) // _ENOUGH_GENES)]
+    values = spaced_cells(cells, genes)
+    is_lowest, by_chance = values == found.minimum[genes], 2 + _TIED_BY_CHANCE * len(values)
+    by_batch = np.mean(largest_ties(np.where(is_lowest, np.nan, values)) > by_chance) > 0.25
+    if not by_batch and is_lowest.sum(0).mean() > by_chance / 2:
+        above = cells_above(cells, found.minimum)
+        return replace(
+            found,
+            n_detected=genes_above(cells, found.minimum),
+            measured=found.varies & (above >= MIN_DETECTED),
+            zero_share=1 - above / cells.sizes[:, None],
+            n_nonzero=above.sum(0),
+        ), False
+    mean, sd = mean_and_sd(cells)
+    above = cells_above(cells, mean).sum(0)
+    by_cell = np.median(largest_ties(values[:_ENOUGH_GENES].T)) > 1  # as in centred log-ratios
+    centred = np.median(np.abs(mean[genes]) / sd[genes]) < 0.1 / n_cells**0.5
+    mostly_low = np.mean(above[genes] < 0.35 * n_cells) > 0.8
+    if not (was_normalized or by_batch or by_cell or centred or mostly_low):
+        return found, False
+    return replace(found, n_detected=genes_above(cells, mean) + 1, n_nonzero=above), True

@@ -11,6 +11,7 @@ from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
 from ..._counts.cells import Cells
+from ..._counts.dependence import MOST_GENES, find_copies, lack_own_noise
 from ..._counts.expression import Kind
 from ..._counts.sources.blocks import as_sparse
 from ..._counts.sources.dask import DaskSource
@@ -18,11 +19,13 @@ from ..._counts.sources.disk import dense_on_disk, sparse_on_disk
 from ..._counts.sources.protocol import Source
 from ..._counts.sources.sliced import SlicedSource
 from ..._counts.survey import Survey, survey
+from ..._counts.traces import first_cells
 from ..._runtime import listing, near_misses
 from ..lazy import read_x
 from ..messages import note, warn
 from ..ownership import has_other_cells, is_ours
 from ..records import find_records, genes_column, is_record, read_record, size_factor_column
+from .features import are_genes
 from .kinds import find_lost_zeros, kind_of_values
 
 _PEEK_CELLS = 100
@@ -46,6 +49,10 @@ class Slot:
         if self.use_raw:
             return None if adata.raw is None else adata.raw.X
         return read_x(adata) if self.layer is None else adata.layers.get(self.layer)
+
+    def var(self, adata: AnnData) -> Any:
+        """Return the table of its columns."""
+        return adata.raw.var if self.use_raw else adata.var
 
     def var_names(self, adata: AnnData) -> pd.Index:
         """Return the names of its columns."""
@@ -101,7 +108,7 @@ def _own_kind(adata: AnnData, layer: str | None) -> Kind | None:
 
 
 def _examine(adata: AnnData, slot: Slot, cells: Cells) -> Matrix:
-    own_kind, found = _own_kind(adata, slot.layer), survey(cells)
+    own_kind, found = _own_kind(adata, slot.layer), survey(cells, are_genes(slot.var(adata)))
     if own_kind is not None:
         return Matrix(slot, cells, found, own_kind)
     was_logged = slot == Slot() and "log1p" in adata.uns
@@ -109,6 +116,9 @@ def _examine(adata: AnnData, slot: Slot, cells: Cells) -> Matrix:
     if slot.layer == "counts":  # the name is trusted, unless the values speak against it
         mostly_whole = 2 * found.n_fractional.sum() < found.n_nonzero.sum()
         kind = "counts" if kind == "fractional" or mostly_whole else kind
+    if kind == "fractional" and found.n_negative.any():
+        # Beside zeros they are estimated counts, whose negative entries are then refused.
+        kind = "counts" if found.zero_share.any() else "normalized"
     if kind == "normalized" and found.n_negative.any():
         was_normalized = was_logged or "pearson_residuals_normalization" in adata.uns
         found, blurred = find_lost_zeros(cells, found, was_normalized=was_normalized)
@@ -145,7 +155,7 @@ def _named_slot(adata: AnnData, layer: str | None, use_raw: bool | None) -> Slot
     return Slot(layer, bool(use_raw))
 
 
-def choose_matrix(
+def find_matrix(
     adata: AnnData, layer: str | None, use_raw: bool | None, group: np.ndarray, n_groups: int
 ) -> Matrix:
     """Return the matrix named, else the first that holds counts, else X."""
@@ -164,6 +174,32 @@ def choose_matrix(
     if (stored := slot.stored(adata)) is None:
         raise ValueError("The object has no X, and no counts. Name a matrix with layer=.")
     return _examine(adata, slot, Cells(as_source(stored), group, n_groups))
+
+
+def _refuse_smoothed(matrix: Matrix) -> None:
+    best_measured = np.argsort(-matrix.survey.n_nonzero, kind="stable")[:MOST_GENES]
+    values = first_cells(matrix.cells, best_measured)
+    if lack_own_noise(np.arcsinh(values.astype(np.float32, order="C"))):
+        raise ValueError(
+            f"The cells of {matrix.slot} are not independent measurements: they share their noise, "
+            "as smoothed or imputed values and metacells that overlap do, and that links unrelated "
+            "genes. Name a matrix of the original counts with layer= or use_raw=True."
+        )
+
+
+def choose_matrix(
+    adata: AnnData, layer: str | None, use_raw: bool | None, group: np.ndarray, n_groups: int
+) -> Matrix:
+    """As :func:`find_matrix`, for a model of independent cells: copies are left out."""
+    matrix = find_matrix(adata, layer, use_raw, group, n_groups)
+    if matrix.survey.n_nonfinite.any():  # refused by the caller, who knows the transform
+        return matrix
+    if (copies := find_copies(matrix.survey.signatures, group)).any():
+        warn(f"{copies.sum():,} cells are exact copies of others, and are left out.")
+        matrix = _examine(adata, matrix.slot, matrix.cells.keep(~copies))
+    if matrix.kind not in ("imputed", "gaussian"):
+        _refuse_smoothed(matrix)
+    return matrix
 
 
 def refuse_entries(adata: AnnData, matrix: Matrix, tally: np.ndarray, what: str, fix: str) -> None:

@@ -9,13 +9,16 @@ from anndata import AnnData
 from ..._counts.cells import LEFT_OUT
 from ..._counts.expression import Depth
 from ..._counts.pooling import name_order, pooled_size_factors
+from ..._counts.survey import survey
 from ..columns import aligned, column
 from ..messages import warn
+from ..ownership import has_other_cells
 from ..records import check_format, find_records, size_factor_column
+from .features import are_genes
 from .matrices import COUNT_KINDS, Matrix, Slot, count_matrices
 from .recorded_depth import is_stale, is_total_of_counts
 
-_RECORDED_DEPTHS = ("total_counts", "n_counts", "nCount_RNA")
+_RECORDED_DEPTHS = ("total_counts", "n_counts", "nCount_RNA", "nUMI", "raw_sum")
 _FEWEST_GENES = 10
 # A median of fewer holds each gene's own noise, which unlike a total's cannot be allowed for.
 _FEWEST_TO_POOL = 100
@@ -26,6 +29,17 @@ def _numbers(adata: AnnData, name: str) -> np.ndarray:
     if not pd.api.types.is_numeric_dtype(values):
         raise TypeError(f"obs[{name!r}] must hold numbers to serve as size factors.")
     return values.to_numpy(float, na_value=np.nan)
+
+
+def _recorded(adata: AnnData, name: str, matrix: Matrix) -> np.ndarray:
+    """Return a recorded total, less the features that are not genes if it includes them."""
+    values, is_gene = _numbers(adata, name), are_genes(matrix.slot.var(adata))
+    if is_gene.all():
+        return values
+    if matrix.kind not in COUNT_KINDS:  # their counts are unknown
+        return np.full_like(values, np.nan)
+    of_genes = values - survey(matrix.cells, ~is_gene).totals
+    return of_genes if is_total_of_counts(of_genes, matrix) else values
 
 
 def _is_current(depth: np.ndarray, origin: str, matrix: Matrix) -> bool:
@@ -55,7 +69,7 @@ def _total_counts(
             totals[f"the totals of {other.slot}"] = other.survey.totals
     for name in _RECORDED_DEPTHS if recorded or not totals else ():
         numeric = name in adata.obs.columns and pd.api.types.is_numeric_dtype(adata.obs[name].dtype)
-        if numeric and is_total_of_counts(values := _numbers(adata, name), matrix):
+        if numeric and is_total_of_counts(values := _recorded(adata, name, matrix), matrix):
             totals[f"obs[{name!r}]"] = values
     used = matrix.cells.group != LEFT_OUT
     for origin in sorted(totals, key=lambda origin: -totals[origin][used].sum()):
@@ -72,7 +86,9 @@ def _stored_column(adata: AnnData, matrix: Matrix) -> str | None:
         names = sorted(find_records(adata, "size_factors"), key=lambda name: name != "size_factor")
     for name in find_records(adata, "size_factors").keys() & names:
         check_format(name, adata.uns[name])
-    return next((name for name in names if name in adata.obs.columns), None)
+    # Those of separate samples each have a mean of 1, and so are not on one scale.
+    usable = (x for x in names if x in adata.obs.columns and not has_other_cells(adata, x))
+    return next(usable, None)
 
 
 def _given(adata: AnnData, size_factors: Any, used: np.ndarray) -> tuple[np.ndarray, str]:
@@ -103,13 +119,11 @@ def _pooled(adata: AnnData, matrix: Matrix) -> np.ndarray | None:
         raise ValueError(f"Pooled size factors need counts, which {matrix.slot} does not hold.")
     if not can_pool(matrix.cells.n_genes):
         return None
-    return pooled_size_factors(
-        matrix.cells.keep(matrix.survey.totals > 0), name_order(adata.obs_names)
-    )
+    genes = matrix.cells.select(np.flatnonzero(are_genes(matrix.slot.var(adata))))
+    return pooled_size_factors(genes.keep(matrix.survey.totals > 0), name_order(adata.obs_names))
 
 
-def read_size_factors(adata: AnnData, matrix: Matrix, size_factors: Any) -> tuple[np.ndarray, str]:
-    """Return each cell's depth on any scale (0 where it has none), and where that came from."""
+def _choose(adata: AnnData, matrix: Matrix, size_factors: Any) -> tuple[np.ndarray, str]:
     has_values = matrix.survey.n_detected > 0
     method = size_factors if isinstance(size_factors, str) else None
     if size_factors is None:
@@ -134,6 +148,15 @@ def read_size_factors(adata: AnnData, matrix: Matrix, size_factors: Any) -> tupl
         return totals or (matrix.survey.n_detected, "the number of genes detected")
     values, origin = _given(adata, size_factors, has_values)
     return np.where(np.isfinite(values) & (values > 0), values, 0), origin
+
+
+def read_size_factors(adata: AnnData, matrix: Matrix, size_factors: Any) -> tuple[np.ndarray, str]:
+    """Return each cell's depth on any scale (0 where it has none), and where that came from."""
+    values, origin = _choose(adata, matrix, size_factors)
+    n_detected, used = matrix.survey.n_detected, matrix.cells.group != LEFT_OUT
+    # A cell may lack a few genes by chance. If it lacks many, its counts were taken from it.
+    expected = values * n_detected[used].sum() / (values[used].sum() or 1)
+    return np.where((n_detected == 0) & (expected > _FEWEST_GENES), 0, values), origin
 
 
 def as_depth(matrix: Matrix, values: np.ndarray, used: np.ndarray) -> Depth:
