@@ -63,8 +63,7 @@ def test_kinds(counts, form):
 
 def test_scaling_hides_no_zeros():
     counts = COUNTS["UMI"]
-    logs = FORMS["log per 10,000"][0](counts)
-    plain, scaled = examined(counts), examined(FORMS["scaled"][0](logs))
+    plain, scaled = examined(counts), examined(FORMS["scaled"][0](counts))
     assert not scaled.blurred_zeros
     has_zeros = (counts == 0).any(0)
     np.testing.assert_allclose(

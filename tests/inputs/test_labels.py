@@ -124,13 +124,14 @@ def test_one_condition_is_a_plain_graphical_lasso():
 @across()
 def test_twenty_conditions_of_ten_cells(step):
     adata = with_more_cells(20, "a")
-    adata.obs["condition"] = np.arange(200) % 20
+    adata.obs["condition"] = np.arange(200) // 10
     assert_finite(step, run(step, adata, genes=["G0", "G1", "G2", "G3"]))
 
 
 @across(["joint_network", "pathway_networks"])
 def test_a_small_condition_is_not_swamped_in_silence(step):
     adata = ad.concat([clean()] * 6, index_unique="-")
+    adata.X = np.random.default_rng(0).poisson(adata.X.toarray())
     adata.obs["condition"] = np.where(np.arange(adata.n_obs) < 20, "few", "many")
     with pytest.warns(UserWarning, match="'few' has 20 cells"):
         run(step, adata)

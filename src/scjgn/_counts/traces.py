@@ -4,11 +4,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from .cells import LEFT_OUT, Cells
 from .sources.blocks import BLOCK_ENTRIES, Block, as_dense, as_sparse
 
 _ENOUGH_CELLS = 4000
+_SELDOM_ZERO = 3  # a Poisson count of this mean is 0 once in twenty times
 
 
 def first_cells(cells: Cells, genes: np.ndarray) -> np.ndarray:
@@ -31,9 +33,16 @@ def spaced_cells(cells: Cells, genes: np.ndarray) -> np.ndarray:
     return np.concatenate(spaced.collect(lambda _, block: as_dense(block[:, genes])))
 
 
-def largest_ties(values: np.ndarray) -> np.ndarray:
-    """Return, per column, how many of its values equal the commonest; NaN equals nothing."""
-    return np.array([np.unique(x, return_counts=True, equal_nan=False)[1].max() for x in values.T])
+def zeros_differ_by_batch(values: np.ndarray, is_lowest: np.ndarray) -> bool:
+    """Tell whether genes have a second tie that is the zeros of other cells, not a count of 1.
+
+    Its cells are then never the ones that are lowest in many other genes.
+    """
+    is_tied = values == stats.mode(np.where(is_lowest, np.nan, values), nan_policy="omit").mode
+    together = is_tied.T.astype(np.float32) @ is_lowest
+    expected = np.outer(is_tied.sum(0), is_lowest.sum(0)) / len(values) > _SELDOM_ZERO
+    # With two batches that holds for half of the pairs, and with more for more.
+    return bool(4 * np.count_nonzero(together[expected] == 0) > np.count_nonzero(expected))
 
 
 def _nonzero_sums(_: int, block: Block) -> tuple:

@@ -11,11 +11,11 @@ from ..._counts.survey import MIN_DETECTED, Survey
 from ..._counts.traces import (
     cells_above,
     genes_above,
-    largest_ties,
     mean_and_sd,
     nonzero_moments,
     spaced_cells,
     trend_with_detection,
+    zeros_differ_by_batch,
 )
 
 # No log of a count or of a TPM is larger, in any usual base.
@@ -23,10 +23,8 @@ LARGEST_LOG = 20
 # Quantifiers that share reads among genes leave more of their counts whole than this.
 _FEW_WHOLE = 0.1
 _FALLING_TREND = 0.15
-# Centring makes half of the values negative, or more; subtracting a background makes a few.
-_FEW_NEGATIVE = 0.1
-# Normalised values above zero hardly tie, and scaling clips at most 1% of them at 10 deviations.
-_TIED_BY_CHANCE = 0.02
+# Centring makes half of a gene's values negative; subtracting a background makes a few so.
+_FEW_NEGATIVE = 0.25
 _ENOUGH_GENES = 200
 
 
@@ -51,7 +49,7 @@ def kind_of_values(cells: Cells, found: Survey, *, was_logged: bool) -> Kind:
         return "counts"
     if found.n_nonfinite.any():  # refused later, whatever its kind
         return "fractional"
-    is_centred = found.n_negative.sum() > _FEW_NEGATIVE * found.n_nonzero.sum()
+    is_centred = found.n_negative.max() > _FEW_NEGATIVE * cells.sizes.sum()
     if is_centred or totals.std() < 1e-3 * totals.mean():
         return "normalized"
     small = found.maximum.max() <= LARGEST_LOG
@@ -80,9 +78,9 @@ def find_lost_zeros(cells: Cells, found: Survey, *, was_normalized: bool) -> tup
         return found, False
     n_cells, genes = cells.sizes.sum(), genes[:: -(-len(genes) // _ENOUGH_GENES)]
     values = spaced_cells(cells, genes)
-    is_lowest, by_chance = values == found.minimum[genes], 2 + _TIED_BY_CHANCE * len(values)
-    by_batch = np.mean(largest_ties(np.where(is_lowest, np.nan, values)) > by_chance) > 0.25
-    if not by_batch and is_lowest.sum(0).mean() > by_chance / 2:
+    is_lowest = values == found.minimum[genes]
+    by_batch = zeros_differ_by_batch(values, is_lowest)
+    if not by_batch and is_lowest.sum(0).mean() > 1.5 + 0.01 * len(values):
         above = cells_above(cells, found.minimum)
         return replace(
             found,
@@ -93,7 +91,8 @@ def find_lost_zeros(cells: Cells, found: Survey, *, was_normalized: bool) -> tup
         ), False
     mean, sd = mean_and_sd(cells)
     above = cells_above(cells, mean).sum(0)
-    by_cell = np.median(largest_ties(values[:_ENOUGH_GENES].T)) > 1  # as in centred log-ratios
+    lowest_in_cell = (values == values.min(1, keepdims=True)).sum(1)
+    by_cell = np.median(lowest_in_cell) > 1  # as in centred log-ratios
     centred = np.median(np.abs(mean[genes]) / sd[genes]) < 0.1 / n_cells**0.5
     mostly_low = np.mean(above[genes] < 0.35 * n_cells) > 0.8
     if not (was_normalized or by_batch or by_cell or centred or mostly_low):
