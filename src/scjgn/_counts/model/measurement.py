@@ -11,6 +11,8 @@ from .zinb import CountModel
 _LOG_DISPERSIONS = np.linspace(np.log(1e-3), np.log(1e2), 200)
 # The means and spreads that the genes' log dispersions may have.
 _MEANS, _SPREADS = _LOG_DISPERSIONS[::4], np.geomspace(0.2, 3, 6)
+# In standard errors: a measured noise that is nearer than this to the model's agrees with it.
+_CONTRADICTION = 3
 
 
 def _moderated_size(model: CountModel) -> np.ndarray:
@@ -69,11 +71,21 @@ def measurement(models: list[CountModel]) -> Measurement:
     return Measurement(*np.stack([_of_group(model) for model in models], axis=1))
 
 
-def residual_response(model: CountModel, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def residual_response(
+    model: CountModel, left: np.ndarray, noise: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
     """Return how each gene's residual follows what covariates leave of its log level z.
 
-    ``left`` is the share of the score's variance that they leave. They explain only signal, and
-    the less of the level's spread remains, the more nearly linear the score is in it.
+    Parameters
+    ----------
+    model
+        One group's fit.
+    left
+        The share of the score's variance that covariates leave. They explain only signal, and the
+        less of the level's spread remains, the more nearly linear the score is in it.
+    noise
+        The share of the residual's variance that is Poisson noise, if that was measured. It wins
+        where it contradicts the model, as for a marker, whose level is far from log-normal.
 
     Returns
     -------
@@ -82,7 +94,12 @@ def residual_response(model: CountModel, left: np.ndarray) -> tuple[np.ndarray, 
     """
     _, at = _standardized(model, _moderated_size(model))
     parts = at.signal, at.covariance**2, at.covariance**2 * at.curvature
-    signal, linear, bend = (model.average(x).clip(1e-12) for x in parts)
-    remaining = (1 - (1 - left) / signal).clip(0, 1)
-    reliability = remaining * signal / left * (linear / signal).clip(max=1) ** remaining
-    return reliability.clip(max=1), bend / linear * np.sqrt(remaining)
+    whole, linear, bend = (model.average(x).clip(1e-12) for x in parts)
+    signal = 1 - (1 - whole) / left
+    if noise is not None:
+        gap = (1 - noise) * model.average(_share_kept(model, at.variance)) - signal
+        by_chance = _CONTRADICTION * noise * np.sqrt(2 / model.cells_at_node.sum())
+        signal += gap * (1 - by_chance**2 / (gap**2 + 1e-12)).clip(0)
+    signal = signal.clip(1e-12, 1)
+    remaining = signal * left / (signal * left + (1 - left).clip(0))
+    return signal * (linear / whole).clip(max=1) ** remaining, bend / linear * np.sqrt(remaining)

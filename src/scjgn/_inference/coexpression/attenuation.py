@@ -8,11 +8,13 @@ expectation goes like exp(k z), then levels with correlation rho give scores wit
 With k = 0 this is Spearman's correction for attenuation.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._counts.model.measurement import residual_response
+from ..._counts.poisson_noise import poisson_noise
 from ..._counts.residuals import Residuals
 
 # Keeps the formula finite where a score is linear in the level.
@@ -29,17 +31,21 @@ class Response(NamedTuple):
     curvature: np.ndarray
 
 
-def model_response(residuals: Residuals, k: int) -> Response:
-    """Return the response of group ``k``. Without counts, scores are taken to be linear."""
-    rounding, sampling, loading = (x[k] for x in residuals.measurement)
-    reliability, curvature = 1 - sampling, np.zeros_like(sampling)
-    if models := residuals.scores.models:
-        # A loading is per standard deviation, so it shows by how much that has shrunk.
-        before = residuals.scores.expression.measurement.depth_loading[k]
-        left = np.divide(before, loading, out=np.ones_like(loading), where=loading > 0) ** 2
-        reliability, curvature = residual_response(models[k], left)
-    arrays = reliability, 1 - rounding, np.maximum(curvature, _LEAST_CURVATURE)
-    return Response._make(x.astype(np.float32) for x in arrays)
+def model_responses(residuals: Residuals) -> Iterator[Response]:
+    """Yield each group's response. Without counts, scores are taken to be linear in the level."""
+    scores, noise = residuals.scores, None
+    if scores.models and scores.expression.kind in ("counts", "fractional"):
+        noise = poisson_noise(scores) / np.where(residuals.active, residuals.variance, np.inf)
+    for k, (rounding, sampling, loading) in enumerate(zip(*residuals.measurement, strict=True)):
+        reliability, curvature = 1 - sampling, np.zeros_like(sampling)
+        if scores.models:
+            # A loading is per standard deviation, so it shows by how much that has shrunk.
+            before = scores.expression.measurement.depth_loading[k]
+            left = np.divide(before, loading, out=np.ones_like(loading), where=loading > 0) ** 2
+            measured = None if noise is None else noise[k]
+            reliability, curvature = residual_response(scores.models[k], left, measured)
+        arrays = reliability, 1 - rounding, np.maximum(curvature, _LEAST_CURVATURE)
+        yield Response._make(x.astype(np.float32) for x in arrays)
 
 
 def fit_reliability(response: Response, proven: np.ndarray, dof: float) -> np.ndarray:

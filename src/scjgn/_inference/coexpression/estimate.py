@@ -9,7 +9,7 @@ from ..._counts.moments import Moments, compute_moments
 from ..._counts.residuals import Residuals
 from ..._runtime import row_blocks, thread_each, upper_triangle
 from ..tails import normal_equivalent
-from .attenuation import Response, disattenuate, fit_reliability, model_response
+from .attenuation import Response, disattenuate, fit_reliability, model_responses
 from .null import Null, fit_null
 
 # No count model is exact. Without this, an atlas would report the model's own faults.
@@ -85,7 +85,7 @@ def _of_group(moments: Moments, k: int, response: Response) -> Correlations:
 
 
 def true_correlations(residuals: Residuals) -> Iterator[Correlations]:
-    """Pass over the cells once, and yield each group's correlations of true levels."""
+    """Pass over the cells twice, and yield each group's correlations of true levels."""
     moments = compute_moments(residuals)
-    for k in range(len(moments.n_cells)):
-        yield _of_group(moments, k, model_response(residuals, k))
+    for k, response in enumerate(model_responses(residuals)):
+        yield _of_group(moments, k, response)
