@@ -157,7 +157,7 @@ def test_named_covariates_are_kept_and_a_tiny_condition_is_not_adjusted_away():
     terms = read_expression(adata, "condition", covariates="age", cell_states="auto")
     terms = terms.expression.covariates.toarray()
     assert np.corrcoef(terms[:, 0], adata.obs["age"])[0, 1] == pytest.approx(1)
-    assert np.linalg.matrix_rank(terms[:400]) == 6
+    assert np.linalg.matrix_rank(terms[:400]) == 1 + 2 * 5
     assert np.linalg.matrix_rank(terms[400:]) == 2
 
 

@@ -194,7 +194,7 @@ def read_expression(
         states, state_record = read_states(
             adata, cell_states, matrix, cells, expression, gene_symbols
         )
-        terms = state_terms(states.codes.astype(np.int64), cells, terms)
+        terms = state_terms(states.codes.astype(np.int64), cells, expression.size_factors, terms)
         expression = replace(expression, covariates=terms)
     params = {
         "groupby": groupby,
