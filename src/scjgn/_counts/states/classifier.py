@@ -7,6 +7,9 @@ import numpy as np
 
 from .clustering import one_hot
 
+# Hundreds of states stay apart in so many dimensions, and the cost grows with their square.
+_MAX_AXES = 50
+
 
 @dataclass(frozen=True)
 class Classifier:
@@ -31,7 +34,8 @@ class Classifier:
         means = members @ values / sizes[:, None]
         within = (np.einsum("cg,cg->g", values, values) - sizes @ means**2) / len(values)
         scale = (within.clip(0) + floor) ** -0.5
-        axes = np.linalg.qr(((means[1:] - means[0]) * scale).T)[0] * scale[:, None]
+        directions = np.linalg.svd((means - means.mean(0)) * scale, full_matrices=False)[2]
+        axes = (directions[: min(len(means) - 1, _MAX_AXES)] * scale).T
         centres = (means @ axes).astype(float)
         centred = values @ axes - centres[labels]
         n_axes = axes.shape[1]

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from operator import add
 
 import numpy as np
+from scipy import sparse
 
 from ..cells import LEFT_OUT, Cells
-from ..sources.blocks import Block, as_dense, stack_rows
+from ..sources.blocks import Block, as_sparse, stack_rows
 from ..sources.sliced import SlicedSource
 from ..variability import log_variance, poisson_deviance
 
@@ -27,10 +28,12 @@ class Scale:
 
     def __call__(self, block: Block, size_factors: np.ndarray) -> np.ndarray:
         """Return dense values: logarithmic where they are large, and linear near zero."""
-        values = as_dense(block.astype(np.float32))
+        block = as_sparse(block)
+        values = block.data.astype(np.float32)
         if self.per_depth:
-            values /= size_factors.astype(np.float32)[:, None]
-        return values if self.logged else np.arcsinh(values, out=values)
+            values /= np.repeat(size_factors.astype(np.float32), np.diff(block.indptr))
+        values = values if self.logged else np.arcsinh(values)
+        return sparse.csr_array((values, block.indices, block.indptr), block.shape).toarray()
 
 
 def choose_cells(cells: Cells, order: np.ndarray, entries_per_cell: float) -> np.ndarray:
