@@ -16,8 +16,10 @@ def test_counts_normalise_back_to_scanpys_values():
     assert (counts.sum(axis=1) < adata.obs["n_counts"]).all()
 
 
-@pytest.mark.skipif(not hasattr(sc, "Preset"), reason="this scanpy has no presets")
-def test_the_counts_are_the_same_under_scanpys_next_defaults(monkeypatch):
-    wanted = pbmc().to_df()
-    monkeypatch.setattr(sc.settings, "preset", sc.Preset.ScanpyV2Preview)
+def test_without_raw_as_under_scanpys_next_defaults(monkeypatch):
+    wanted, source = pbmc().to_df(), sc.datasets.pbmc68k_reduced()
+    if "counts" not in source.layers:
+        pytest.skip("this scanpy keeps the values in raw alone")
+    del source.raw
+    monkeypatch.setattr(sc.datasets, "pbmc68k_reduced", lambda: source)
     assert pbmc().to_df().equals(wanted)

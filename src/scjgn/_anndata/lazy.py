@@ -20,13 +20,14 @@ def in_memory(value: Any) -> Any:
 
 
 def read_x(adata: AnnData) -> Any:
-    """Return ``X``, or None: a backed file that has none would raise an error."""
-    return None if adata.isbacked and "X" not in adata.file else adata.X
+    """Return ``X``, or None: a backed file may have no entry for it, or an empty one."""
+    stored = None if adata.isbacked and "X" not in adata.file else adata.X
+    return stored if getattr(stored, "shape", None) else None
 
 
 def _copy(value: Any) -> Any:
     if isinstance(value, Mapping) and not hasattr(type(value), "to_memory"):
-        return {name: _copy(item) for name, item in value.items() if name is not None}
+        return {name: _copy(value[name]) for name in value if name is not None}
     if hasattr(value, "columns"):
         return in_memory(value).copy()
     return value.copy() if hasattr(value, "copy") else value

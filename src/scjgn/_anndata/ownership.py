@@ -60,10 +60,10 @@ def stamp_column(place: Place, checksums: Checksums) -> np.ndarray:
 
 
 def identify_run(record: Mapping[str, Any], columns: Iterable[np.ndarray]) -> int:
-    """Return a checksum of a result's own arrays, which is never 0."""
+    """Return a checksum of a result's own arrays: never 0, and exact in single precision."""
     arrays = [x for x in record.values() if isinstance(x, np.ndarray) and x.ndim]
     content = [*columns, *(Checksums(x).values for x in arrays if x.size)]
-    return zlib.crc32(b"".join(x.tobytes() for x in content)) | 1
+    return zlib.crc32(b"".join(x.tobytes() for x in content)) % 2**24 | 1
 
 
 def is_same_run(adata: AnnData, key: str, slot: str) -> bool | None:
