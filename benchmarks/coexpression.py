@@ -152,8 +152,11 @@ def nulls():
     }
     rows = []
     for name, (adata, groupby) in cases.items():
-        fitted = tl.coexpression(adata, groupby, exclude=None, copy=True)
-        rows.append({"data": name, "pairs at q <= 0.05": len(get.edges(fitted))})
+        row = {"data": name}
+        for genes, options in ("default genes", {}), ("exclude=None", {"exclude": None}):
+            if genes == "exclude=None" or "ERCC" not in name:  # the default leaves spike-ins out
+                row[genes] = len(get.edges(tl.coexpression(adata, groupby, copy=True, **options)))
+        rows.append(row)
     print_table(rows)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._counts.moments import Moments, compute_moments
 from ..._counts.residuals import Residuals
-from ..._runtime import row_blocks, thread_each, upper_triangle
+from ..._runtime import row_blocks, thread_each
 from ..tails import normal_equivalent
 from .attenuation import Response, disattenuate, fit_reliability, model_responses
 from .null import Null, fit_null
@@ -60,11 +60,8 @@ def _of_group(moments: Moments, k: int, response: Response) -> Correlations:
     loading = (moments.measurement.depth_loading[k] * active).astype(np.float32)
     loading = np.outer(loading, loading)
 
-    null = Null(0.0, 1.0)
-    if (pairs := upper_triangle(tested)).any():
-        signal = np.outer(response.if_sampled, response.if_sampled)
-        per_pair = (upper_triangle(x)[pairs] for x in (r / sd, loading / sd, signal))
-        null = fit_null(int(active.sum()), *per_pair)
+    by_reliability = np.lexsort((moments.kurtosis[k], response.if_sampled))  # whatever their order
+    null = fit_null(r / sd, loading / sd, by_reliability[active[by_reliability]], dof)
     r = (r - null.depth_variance * loading).clip(-1 + 1e-6, 1 - 1e-6)
     np.fill_diagonal(r, 0)
     sd = np.hypot(null.spread * sd, _MODEL_ERROR)
