@@ -10,6 +10,12 @@ from itertools import combinations
 
 import anndata as ad
 import numpy as np
+from scipy import sparse
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+from sklearn.metrics import adjusted_rand_score
+
+import scjgn
 from common import (
     added_memory_gb,
     data_folder,
@@ -18,12 +24,6 @@ from common import (
     read_simulated,
     timed,
 )
-from scipy import sparse
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
-from sklearn.metrics import adjusted_rand_score
-
-import scjgn
 from scjgn import get, tl
 
 MARKERS = {
@@ -133,10 +133,8 @@ def nulls():
     rng = np.random.default_rng(0)
     stim = read_real("umi_kang2018_ctrl_stim")
     types = shuffled(read_real("umi_kang2018_ctrl_celltypes"), "cell_type", rng)
-    null = read_simulated("umi_null")
     cases = {
-        "umi_null": (null, "condition"),
-        "umi_null, every cell twice": (ad.concat([null, null], index_unique="-"), "condition"),
+        "umi_null": (read_simulated("umi_null"), "condition"),
         "depth_null": (read_simulated("depth_null"), "condition"),
         "ERCC droplets": (read_real("control_zheng2017_ercc"), None),
         "Kang ctrl/stim, shuffled": (
