@@ -188,7 +188,7 @@ def test_states_are_stored_shown_and_removed(tmp_path):
         counts = adata[:, markers.split(", ")].to_df()
         assert (counts[states == state].mean() > 3 * counts[states != state].mean()).all()
 
-    bars, heat_map = pl.states(adata, n_genes=2, show=False)
+    heat_map, bars = pl.states(adata, n_genes=2, show=False)
     assert sum(bar.get_width() for bar in bars.patches) == adata.n_obs
     assert heat_map.images[0].get_array().argmax(0).tolist() == [0, 0, 1, 1, 2, 2]
     plt.close("all")

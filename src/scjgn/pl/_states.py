@@ -35,7 +35,7 @@ from ._figure import (
 _COLORS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW)
 _MAX_STATES = 30
 # In inches: a row or column of the heat map, the bars, and their legend.
-_STEP, _BARS, _LEGEND = 0.15, 1.6, 1.5
+_STEP, _BARS, _LEGEND = 0.15, 1.6, 0.9
 
 
 def _draw_sizes(ax: Axes, stored: StoredStates, shown: np.ndarray) -> list:
@@ -104,7 +104,7 @@ def states(
         Markers per state, up to 5. Each gene's mean log expression is shaded from its lowest state
         to its highest.
     ax
-        Two axes, for the sizes and the markers, or one to divide. By default a new figure.
+        Two axes, for the markers and the sizes, or one to divide. By default a new figure.
     show
         Call :func:`matplotlib.pyplot.show`. By default ``scanpy.settings.autoshow``, unless
         ``ax`` is given.
@@ -132,19 +132,20 @@ def states(
         n_panels,
         n_panels,
         size=((width + _BARS) / 2, max(_STEP * len(shown), 1.0)),
-        margins=(0.6, 1.0, _LEGEND / 2, 0.5),
-        legend_width=_LEGEND / 2,
+        margins=(0.55, 1.0, 0.7, 0.5),
+        legend_width=_LEGEND,
     )
+    bars = panels[-1]
     if columns and ax is None:
-        inch = 1 / panels[0].figure.get_figwidth()  # type: ignore[union-attr]
-        left, bottom, _, height = panels[0].get_position().bounds
-        panels[0].set_position((left, bottom, _BARS * inch, height))
-        start = left + (_BARS + _LEGEND + 0.45) * inch
-        panels[1].set_position((start, bottom, width * inch, height))
-    add_legend(panels[0], [("", _draw_sizes(panels[0], stored, shown))])
-    title = counted(len(stored.names), "state")
-    set_title(panels[0], title, f"the largest {len(shown)}" * (len(shown) < len(stored.names)))
+        spare = (width - _BARS) / 2 / bars.figure.get_figwidth()  # type: ignore[union-attr]
+        for panel, change in zip(panels, ([0, 0, spare, 0], [spare, 0, -spare, 0]), strict=True):
+            panel.set_position(tuple(np.add(panel.get_position().bounds, change)))
+    add_legend(bars, [("", _draw_sizes(bars, stored, shown))])
+    is_cut = len(shown) < len(stored.names)
+    set_title(
+        bars, counted(len(stored.names), "state"), f"the {len(shown)} largest" if is_cut else ""
+    )
     if columns:
         means = stored.means[shown][:, list(columns.values())]
-        _draw_markers(panels[1], means, list(columns), stored.names[shown])
+        _draw_markers(panels[0], means, list(columns), stored.names[shown])
     return finish(panels, ax, show)
