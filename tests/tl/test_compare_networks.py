@@ -9,7 +9,6 @@ from scjgn import get, metrics, pp, tl
 from scjgn.datasets import simulate
 
 SAME = {"n_genes": 30, "scenario": "identical"}
-CELLS_AS_UNIT = "Cells are taken as the replicates"
 
 
 def fitted(adata, **arguments):
@@ -116,8 +115,6 @@ def test_silent_and_identical_genes(replicate):
     counts[adata.obs["condition"] == "a", 0] = 0
     counts[:, 1] = counts[:, 2]
     adata.X = counts
-    if replicate is None:
-        adata.obs = adata.obs.rename(columns={"donor": "batch"})
     tests = all_tests(fitted(adata), replicate=replicate)
     assert len(tests) == 29 * 28 / 2
     assert tests.notna().all(axis=None)
@@ -173,8 +170,9 @@ class TestDonors:
     def test_donors_own_networks_are_no_difference(self, design):
         adata = fitted(simulate(1000, n_donors=4, design=design, donor_network_sd=0.15, **SAME))
         assert compared(adata, replicate="donor").empty
-        with pytest.warns(UserWarning, match=CELLS_AS_UNIT):
-            assert len(compared(adata)) >= 2
+        by_cells = compared(adata)
+        assert len(by_cells) >= 2
+        assert "these cells only" in by_cells.attrs["scope"]
 
     def test_finds_planted_changes_in_a_partly_paired_design(self):
         adata = simulate(400, 60, scenario="identical", n_donors=9, n_changes=10, change_size=0.3)

@@ -13,7 +13,7 @@ MIN_STRATUM_CELLS = 5
 """With fewer, a stratum's own gene means would take most of what its cells can tell."""
 
 
-def _crossed(factors: Sequence[np.ndarray]) -> np.ndarray:
+def crossed(factors: Sequence[np.ndarray]) -> np.ndarray:
     """Return a code for each combination of codes that occurs, in ascending order."""
     codes = np.zeros(len(factors[0]), np.int64)
     for factor in factors:
@@ -57,13 +57,13 @@ class Strata:
         replicate = np.zeros_like(cells.group) if replicate is None else replicate
         factors = np.array([cells.group, replicate, *blocking, *dividing], np.int64)
         used = factors.min(0) != LEFT_OUT
-        stratum = _crossed(list(factors[:, used]))
+        stratum = crossed(list(factors[:, used]))
         _, first, sizes = np.unique(stratum, return_index=True, return_counts=True)
         kept, of_cell = sizes >= min_cells, np.full(len(used), LEFT_OUT)
         of_cell[used] = np.where(kept, kept.cumsum() - 1, LEFT_OUT)[stratum]
         first = np.flatnonzero(used)[first[kept]]
         across = [x[first] for x in blocking if _runs_across(x[used], cells.group[used])]
-        return cls(of_cell, cells.group[first], replicate[first], _crossed([0 * first, *across]))
+        return cls(of_cell, cells.group[first], replicate[first], crossed([0 * first, *across]))
 
     def __len__(self) -> int:
         return len(self.group)

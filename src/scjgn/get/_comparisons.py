@@ -9,9 +9,15 @@ from scanpy import logging
 from .._anndata import read_splits
 from .._anndata.inputs.replicates import scope
 from .._anndata.records import find_records
-from .._anndata.results.differences import has_differences, read_comparisons, replicate_of
+from .._anndata.results.differences import (
+    compared,
+    read_comparisons,
+    read_differences,
+    read_entry,
+    with_labels,
+)
 from .._anndata.results.set_differences import KIND, read_sets
-from .._anndata.results.stored_network import over_splits
+from .._anndata.results.stored_network import StoredNetwork, over_splits
 from .._inference.fdr import benjamini_hochberg
 from .._runtime import check_share, listing
 
@@ -51,6 +57,16 @@ def _only_key(adata: AnnData) -> str:
     return keys[0]
 
 
+def _of_network(network: StoredNetwork, fdr: float, groups: Any) -> pd.DataFrame:
+    table = read_comparisons(network, groups)
+    keys = list(table.columns.intersection(["pathway", "group1", "group2"]))
+    counts = read_differences(network, fdr).value_counts(keys).rename("n_different")
+    table = table.join(counts, on=keys).fillna({"n_different": 0}).astype({"n_different": int})
+    if "pathway" in table:
+        table["pathway"] = network.record["pathways"]["name"].to_numpy()[table["pathway"]]
+    return with_labels(network, table)
+
+
 def comparisons(
     adata: AnnData,
     key: str | None = None,
@@ -85,7 +101,7 @@ def comparisons(
     ``unit``, ``holds_for``
         ``"cells"`` and ``"these cells only"``, or the column of replicates and what that allows.
     ``n_cells``, ``n_replicates``
-        How many took part.
+        How many took part; the second only with ``replicate``.
     ``n_tests``, ``n_different``
         The sets or pairs that were tested, and that differ.
     ``pvalue``, ``qvalue``
@@ -114,14 +130,14 @@ def comparisons(
         replicate = stored.record["params"].get("replicate")
     else:
         networks = read_splits(adata, key, split=split, pathway=pathway, all_pathways=True)
-        networks = [each for each in networks if has_differences(each)] or networks
-        table = over_splits(networks, lambda network: read_comparisons(network, fdr, groups))
-        replicate = replicate_of(networks[0])
+        networks = compared(networks, groups)
+        table = over_splits(networks, lambda network: _of_network(network, fdr, groups))
+        replicate = read_entry(networks[0]).get("replicate")
     table = table.reset_index(drop=True).assign(
         unit="cells" if replicate is None else replicate,
         holds_for="these cells only" if replicate is None else "other replicates like these",
         qvalue=benjamini_hochberg(table["pvalue"].to_numpy(float)),
     )
-    table = table.filter(_COLUMNS.split())
+    table = table.filter([x for x in _COLUMNS.split() if replicate or x != "n_replicates"])
     table.attrs = {"scope": scope(replicate)}
     return table

@@ -7,15 +7,21 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._anndata import Names, StoredNetwork, read_network, warn
-from .._anndata.results.differences import read_differences
+from .._anndata import Names, StoredNetwork, read_network
+from .._anndata.results.differences import (
+    read_comparisons,
+    read_differences,
+    read_entry,
+    side_labels,
+)
 from .._runtime import listing
+from ..get._comparisons import limit_of_detection
+from ..get._differences import MEASURES
 from ._docs import with_plot_docs
 from ._drawing import Wording, draw_graph
 from ._figure import BLUE, INK, VERMILION, AxesLike, Panels, finish, fitted
 from ._subgraph import ENDS, choose_subgraph
 
-_MAX_PANELS = 12
 _CHANGES = {
     "gained": (VERMILION, "solid"),
     "stronger": (VERMILION, (0, (1.5, 1))),
@@ -31,8 +37,8 @@ def _kinds_of_change(table: pd.DataFrame, edges: pd.DataFrame) -> np.ndarray:
     before, after = (
         pd.MultiIndex.from_frame(table[[side, *ENDS]]).isin(known) for side in ("group1", "group2")
     )
-    grew = table["pcor2"].abs() > table["pcor1"].abs()
-    turned = table["pcor1"] * table["pcor2"] < 0
+    grew = table["after"].abs() > table["before"].abs()
+    turned = table["before"] * table["after"] < 0
     cases = {
         "sign changed": turned & (before == after),
         "gained": after & ~before & (grew | turned),
@@ -42,14 +48,16 @@ def _kinds_of_change(table: pd.DataFrame, edges: pd.DataFrame) -> np.ndarray:
     return np.select(list(cases.values()), list(cases), "weaker")
 
 
-def _comparisons(network: StoredNetwork, groups: Any) -> list[tuple[int, int]]:
+def chosen_comparisons(network: StoredNetwork, groups: Any) -> list[tuple[int, int]]:
     """Return the pairs of conditions that were asked for, as far as they were compared."""
-    table = network.record["differences"]["comparisons"]
+    table = read_comparisons(network)
     compared = [
         (first, second) for first, second in table[["group1", "group2"]].to_numpy().tolist()
     ]
     if groups is None:
         return compared
+    if "along" in read_entry(network):
+        raise ValueError("groups= chooses among conditions, and this is a trend.")
     chosen, everyone = network.some_groups(groups), network.some_groups(None)
     wanted = combinations(chosen, 2) if len(chosen) > 1 else product(chosen, everyone)
     if not (pairs := [pair for pair in wanted if pair in compared or pair[::-1] in compared]):
@@ -60,14 +68,29 @@ def _comparisons(network: StoredNetwork, groups: Any) -> list[tuple[int, int]]:
     return pairs
 
 
-def _by_panel(table: pd.DataFrame, comparisons: list[tuple[int, int]]) -> pd.DataFrame:
+def by_panel(network: StoredNetwork, table: pd.DataFrame, comparisons: list) -> pd.DataFrame:
     """Give each row its comparison's position, and turn it to run in that direction."""
+    table = table.rename(columns={f"{network.effect}1": "before", f"{network.effect}2": "after"})
     turned = table.rename(columns={"group1": "group2", "group2": "group1"})
-    turned = turned.rename(columns={"pcor1": "pcor2", "pcor2": "pcor1"})
+    turned = turned.rename(columns={"before": "after", "after": "before"})
     both = pd.concat([table, turned], ignore_index=True)
     sides = pd.MultiIndex.from_frame(both[["group1", "group2"]])
     panel = pd.MultiIndex.from_tuples(comparisons).get_indexer(sides)
     return both.assign(panel=panel)[panel >= 0]
+
+
+def titles(network: StoredNetwork, comparisons: list[tuple[int, int]]) -> list[str]:
+    """Name each comparison."""
+    labels, along = side_labels(network), read_entry(network).get("along")
+    if along is not None:
+        return [f"{fitted(along, 26)}: {labels[0]:.3g} → {labels[1]:.3g}"]
+    return [f"{fitted(labels[a], 26)} → {fitted(labels[b], 26)}" for a, b in comparisons]
+
+
+def if_empty(network: StoredNetwork, fdr: float) -> str:
+    """Say that nothing was found, and what could have been."""
+    limit = limit_of_detection(MEASURES[network.effect], read_comparisons(network)["detectable"])
+    return f"No differences at a false discovery rate of {fdr:g}. {limit}".strip()
 
 
 @with_plot_docs
@@ -76,6 +99,7 @@ def differences(
     key: str | None = None,
     *,
     gene_symbols: str | None = None,
+    split: Any = None,
     pathway: str | None = None,
     groups: Any = None,
     fdr: float = 0.05,
@@ -94,7 +118,8 @@ def differences(
 
     Each panel runs from one condition to another. A link is *gained* if it is an edge of the
     second alone, and *lost* if of the first alone. Otherwise its *sign changed*, or it became
-    *stronger* or *weaker*. Width gives the size of the change in partial correlation.
+    *stronger* or *weaker*. Width gives the size of the change. Along a trend, links are
+    only told to grow, shrink or change sign.
 
     Parameters
     ----------
@@ -102,7 +127,7 @@ def differences(
     {pathway}
     groups
         One condition, to go from it to each other one, or several, for their pairs in this order.
-        By default all pairs that were compared, or of more than 12 those that differ most.
+        By default all pairs that were compared, or of very many those that differ most.
     fdr
         The largest q-value of a difference, and of an edge.
     {graph}
@@ -119,23 +144,13 @@ def differences(
     >>> scjgn.tl.compare_networks(adata)
     >>> scjgn.pl.differences(adata, groups=["a", "b"])
     """
-    stored = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway)
-    tested, comparisons = read_differences(stored, fdr), _comparisons(stored, groups)
-    table = _by_panel(tested, comparisons)
-    if groups is None and len(comparisons) > _MAX_PANELS:
-        counts = np.bincount(table["panel"], minlength=len(comparisons))
-        if np.count_nonzero(counts) > _MAX_PANELS:
-            warn(
-                f"{np.count_nonzero(counts)} pairs of conditions differ, and the {_MAX_PANELS} "
-                "with the most differences are drawn. Choose others with groups=."
-            )
-        most = np.argsort(-counts, kind="stable")[:_MAX_PANELS]
-        comparisons = [comparisons[i] for i in sorted(most) if counts[i] or not counts.any()]
-        table = _by_panel(tested, comparisons)
-
+    stored = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway, split=split)
+    comparisons = chosen_comparisons(stored, groups)
+    table = by_panel(stored, read_differences(stored, fdr), comparisons)
     edges = stored.edges(min(fdr, float(stored.record["max_qvalue"])))
+    edges = edges.iloc[:0] if "along" in read_entry(stored) else edges
     table = table.assign(
-        kind=_kinds_of_change(table, edges), size=(table["pcor2"] - table["pcor1"]).abs()
+        kind=_kinds_of_change(table, edges), size=(table["after"] - table["before"]).abs()
     )
     graph = choose_subgraph(
         stored,
@@ -145,14 +160,13 @@ def differences(
         among_neighbors=among_neighbors,
         max_genes=max_genes,
     )
-    names = [fitted(label, 26) for label in stored.groups]
     wording = Wording(
-        titles=[f"{names[first]} → {names[second]}" for first, second in comparisons],
+        titles=titles(stored, comparisons),
         noun="difference",
         kinds=_CHANGES,
         kind_heading="Link",
         size_heading="Size of change",
-        if_empty=f"No differences at a false discovery rate of {fdr:g}",
+        if_empty=if_empty(stored, fdr),
     )
     panels = draw_graph(
         stored, graph, wording, color=color, labels=labels, ncols=ncols, rng=rng, ax=ax

@@ -119,7 +119,7 @@ def compare_gene_sets(
     {network}
     {writing}
     rng
-        Seeds the control pairs and the search for modules.
+        Seeds the control pairs.
 
     Returns
     -------
@@ -173,7 +173,7 @@ def compare_gene_sets(
         levels, first = fit(Counts(design.cells, expression.size_factors, log_base)), 0
         if given is None:
             first = len(sets)
-            for module in pooled_modules(levels, *limits, rng):
+            for module in pooled_modules(levels, *limits):
                 sets[f"module {len(sets) + 1}: {', '.join(symbols[module[:3]])}"] = np.sort(module)
             if len(sets) == first:
                 return []

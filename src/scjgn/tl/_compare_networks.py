@@ -1,51 +1,75 @@
 """Which links, and which genes, differ between conditions."""
 
-from itertools import combinations
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
+from scanpy import logging
 
-from .._anndata import Names, StoredNetwork, check_writable, with_shared_docs
-from .._anndata.inputs.old_replicates import (
-    choose_replicated,
-    read_replicates,
-    warn_of_ignored_replicates,
-)
-from .._anndata.results.differences import write_differences
-from .._anndata.results.network_reading import read_networks, read_whole
+from .._anndata import Names, StoredNetwork, check_writable, read_splits, with_shared_docs
+from .._anndata.inputs.design import MAX_BINS, Contrasts, Request, each_comparable
+from .._anndata.inputs.replicates import scope
+from .._anndata.results.comparing import Comparer
+from .._anndata.results.differences import as_entry, write_differences
+from .._anndata.results.network_reading import read_whole
 from .._anndata.results.rereading import reread
-from .._counts.reliability import count_reliability, detection_reliability
-from .._counts.within_replicates import within_replicates
-from .._inference.differences import find_differences
-from .._inference.edge_table import stored_qvalue
-from .._runtime import listing, n_threads, require_memory, with_progress
+from .._inference.differences.balancing import MAX_UNITS
+from .._inference.differences.tables import Differences
+from .._inference.edge_table import MAX_COMPLETE_TESTS, stored_qvalue
+from .._runtime import n_threads, require_memory, with_progress
 
 MAX_GENES = 5000
-# Per entry of a genes-by-genes matrix: for a comparison in hand, and per condition or replicate.
-_WORKING_BYTES, _BYTES_PER_MATRIX = 250, 24
-_MOST_UNITS = 72
+# Per entry of a genes-by-genes matrix: for a group in hand, and for each of its replicates.
+_BYTES_PER_GROUP, _BYTES_PER_UNIT = 150, 14
+# More pairs than this add nothing to a volcano plot.
+_LEADING_PAIRS = 5000
 
 
-def _group_pairs(network: StoredNetwork, groups: Any, reference: Any) -> list[tuple[int, int]]:
-    chosen = set(network.some_groups(groups))
-    fixed = set() if reference is None else {network.one_group(reference)}
-    pairs = [pair for pair in combinations(sorted(chosen | fixed), 2) if fixed <= set(pair)]
-    if not pairs:
-        raise ValueError(
-            f"A comparison needs two conditions, not only {listing(network.groups[[*chosen]])}. "
-            "Fit the network with groupby=, and choose at least two with groups=."
-        )
-    return pairs
-
-
-def _check_size(n_genes: int, n_groups: int, n_units: int, n_pairs: int) -> None:
+def _check_size(n_genes: int, request: Request) -> None:
     advice = "Choose fewer with genes=."
+    if n_genes < 2:
+        raise ValueError("A comparison needs at least two genes of one network.")
     if n_genes > MAX_GENES:
         raise ValueError(f"Up to {MAX_GENES:,} genes can be compared, not {n_genes:,}. {advice}")
-    in_hand = min(n_pairs, n_threads()) * (_WORKING_BYTES + _BYTES_PER_MATRIX * n_units)
-    n_bytes = (in_hand + _BYTES_PER_MATRIX * n_groups) * n_genes**2
-    require_memory(n_bytes, f"Comparing {n_genes:,} genes", advice)
+    n_groups = MAX_BINS if request.along else 2 * min(len(request.pairs), n_threads())
+    per_group = _BYTES_PER_GROUP + _BYTES_PER_UNIT * min(len(request.replicate_labels), MAX_UNITS)
+    require_memory(n_groups * per_group * n_genes**2, f"Comparing {n_genes:,} genes", advice)
+
+
+def _networks(split: StoredNetwork, pathway: str | None) -> list[StoredNetwork]:
+    """Return a split's network, or that of one pathway, or those of all."""
+    names = [pathway]
+    if pathway is None and "pathways" in split.record:
+        names = list(split.record["pathways"]["name"])
+    elif pathway is None:
+        return [split]
+    return [read_splits(split.adata, split.key, pathway=x, split=split.split)[0] for x in names]
+
+
+def _to_store(
+    comparer: Comparer, genes: np.ndarray, max_qvalue: float, n_leading: int
+) -> Differences:
+    """Keep the tests up to a q-value, the next few for plots, and all of the added genes."""
+    record = comparer.network.record
+    added = np.flatnonzero(np.isin(record["genes"], record["params"].get("add_genes", [])))
+
+    def wanted(edges: pd.DataFrame) -> pd.Series:
+        rank = (
+            edges["pvalue"][edges["pvalue"] < 0.05]
+            .groupby([edges["group1"], edges["group2"]])
+            .rank()
+        )
+        leading = rank.reindex(edges.index) <= n_leading
+        of_added = edges["source"].isin(added) | edges["target"].isin(added)
+        return (edges["qvalue"] <= max_qvalue) | leading | of_added
+
+    found = comparer.test(genes, wanted)
+    edges = found.edges[wanted(found.edges)]
+    return replace(
+        found, edges=edges.assign(qvalue=edges["qvalue"].where(lambda q: q <= max_qvalue))
+    )
 
 
 @with_shared_docs
@@ -54,19 +78,26 @@ def compare_networks(
     key: str | None = None,
     *,
     gene_symbols: str | None = None,
+    split: Any = None,
     pathway: str | None = None,
     replicate: str | None = None,
     groups: Any = None,
     reference: Any = None,
+    contrasts: Contrasts = None,
+    along: str | None = None,
     genes: Names = None,
     copy: bool = False,
 ) -> AnnData | None:
     """Test which links, and which genes, differ between conditions.
 
     Every pair of genes is tested for a change in its partial correlation, whether or not it is an
-    edge. A gene that is measured more precisely in one condition (deeper, induced, or with less
-    dropout) is first brought down to its precision in the other, so that is no difference. See
-    :doc:`/comparing` and :doc:`/methods/differences`.
+    edge; after :func:`coexpression`, for a change in its correlation. After a fit with
+    ``split_by``, the conditions are compared within each split. Single pairs need many cells, so
+    try :func:`compare_gene_sets` first.
+
+    A gene that is measured more precisely in one condition (deeper, induced, or with less
+    dropout) is first brought down to its precision in the other, so that is no difference. Nor
+    are other shares of cell states. See :doc:`/comparing` and :doc:`/methods/differences`.
 
     The network may come from any estimator. Its data are read again, and must not have changed.
     Where there are counts, their count-copula scores are tested, whatever the network's transform,
@@ -75,14 +106,21 @@ def compare_networks(
     Parameters
     ----------
     {stored}
+    pathway
+        One gene set of :func:`pathway_networks`. By default all, each with its own q-values.
     replicate
         The ``obs`` column of donors or samples, which then are the unit of the tests. A label that
         occurs in both conditions is paired. Each condition needs at least 3. Without it, cells are
-        the unit, and the result holds only for the samples at hand.
+        the unit, and the result holds for these cells only.
     groups
         The conditions to compare, each with each. By default all.
     reference
         Compare each condition with this one only.
+    contrasts
+        The pairs of conditions to compare, such as ``[("ctrl", "stim")]``.
+    along
+        A numeric ``obs`` column, such as pseudotime, dose or age: test for a linear trend along it.
+        The fit's conditions, if it has several, are then adjusted for.
     genes
         Compare the network of these genes only. At most 5,000 genes can be compared.
     copy
@@ -90,9 +128,9 @@ def compare_networks(
 
     Returns
     -------
-    Writes ``uns[key]["differences"]``, which :func:`~scjgn.get.differences` and
-    :func:`~scjgn.get.rewiring` read. A second run replaces it, and a new fit removes it. Of
-    pathway networks, all are compared unless ``pathway`` names one, each with its own q-values.
+    Writes ``uns[key]["differences"]``, which :func:`~scjgn.get.differences`,
+    :func:`~scjgn.get.rewiring` and :func:`~scjgn.get.comparisons` read. A second run replaces it,
+    and a new fit removes it.
 
     Examples
     --------
@@ -101,40 +139,46 @@ def compare_networks(
     >>> scjgn.tl.compare_networks(adata, replicate="donor")
     >>> scjgn.get.differences(adata).head()
     """
-    if not isinstance(adata, AnnData):
-        raise TypeError(f"Expected an AnnData object, not a {type(adata).__name__}.")
-    networks = read_networks(adata, key, gene_symbols=gene_symbols, pathway=pathway)
-    whole = read_whole(adata, networks[0].key, gene_symbols)
+    where = {"gene_symbols": gene_symbols, "pathway": pathway, "split": split}
+    chosen = read_splits(adata, key, all_pathways=True, **where)
+    whole = read_whole(adata, chosen[0].key, gene_symbols)
     check_writable(adata, whole.key, copy=copy)
-    pairs = _group_pairs(whole, groups, reference)
-    wanted = np.arange(len(whole.names)) if genes is None else whole.find_genes(genes)
-    gene_sets = [np.intersect1d(whole.positions[wanted], each.positions) for each in networks]
-    largest = max(map(len, gene_sets))
-    if largest < 2:
-        raise ValueError("A comparison needs at least two genes of one network.")
-    unit = None if replicate is None else read_replicates(adata, replicate)
-    n_units = 1 if unit is None else min(unit.max() + 1, _MOST_UNITS)
-    _check_size(largest, len(whole.groups), n_units, len(pairs))
-
+    splits = [each for each in whole.splits if split is None or each.split == chosen[0].split]
+    labels = np.asarray(pd.unique(whole.groups))
+    choices = {"reference": reference, "contrasts": contrasts, "along": along}
+    request = Request.read(adata, labels, groups=groups, replicate=replicate, **choices)
+    if contrasts is None:  # the conditions keep the order of the fit
+        place = {label: k for k, label in enumerate(labels)}
+        pairs = sorted(sorted(place[label] for label in pair) for pair in request.pairs)
+        request = replace(request, pairs=[tuple(labels[pair]) for pair in pairs])
+    wanted = whole.fitted_index if genes is None else whole.fitted_index[whole.find_genes(genes)]
+    networks = [_networks(each, pathway) for each in splits]
+    gene_sets = [[np.intersect1d(wanted, x.fitted_index) for x in part] for part in networks]
+    _check_size(max(map(len, gene_sets[0])), request)
     reading, residuals = reread(whole)
-    if unit is None:
-        warn_of_ignored_replicates(adata, len(whole.groups))
-    else:
-        pairs, unit = choose_replicated(residuals.cells, unit, pairs, whole.groups)
-        residuals = within_replicates(
-            residuals.scores, unit, skips_dropouts=reading.transform == "copula"
-        )
-    if reading.transform == "copula":
-        reliability = count_reliability(residuals.measurement)
-    else:
-        reliability = detection_reliability(reading.expression.cells)
 
-    max_qvalue = stored_qvalue(len(pairs) * sum(len(x) * (len(x) - 1) // 2 for x in gene_sets))
-    columns = [np.flatnonzero(np.isin(reading.genes, positions)) for positions in gene_sets]
-    found = [
-        find_differences(residuals, reliability, own, pairs, unit, max_qvalue=max_qvalue)
-        for own in with_progress(columns, "Networks", len(columns))
-    ]
-    facts = {"replicate": replicate, "max_qvalue": max_qvalue, "matrix": str(reading.slot)}
-    places = whole.fitted_index[np.isin(whole.positions, reading.genes)]
-    return write_differences(networks, found, places, facts, copy=copy)
+    def compare(i: int) -> dict[str, Any]:
+        comparer = Comparer(splits[i], request, reading, residuals)
+        n_comparisons = len(comparer.design.contrasts)
+        n_tests = n_comparisons * sum(len(x) * (len(x) - 1) // 2 for x in gene_sets[i])
+        max_qvalue = stored_qvalue(n_tests)
+        n_leading = min(_LEADING_PAIRS, MAX_COMPLETE_TESTS // (n_comparisons * len(networks[i])))
+        found = [
+            _to_store(comparer, own, max_qvalue, n_leading)
+            for own in with_progress(gene_sets[i], "Networks", len(networks[i]))
+        ]
+        facts: dict[str, Any] = {"replicate": replicate, "max_qvalue": max_qvalue}
+        facts |= {"matrix": str(reading.slot), "chosen_genes": None if genes is None else wanted}
+        if along is not None:
+            facts |= {
+                "along": along,
+                "ends": comparer.design.labels[0],
+                "groups": request.conditions,
+            }
+        return as_entry(splits[i], networks[i], found, facts)
+
+    entries = each_comparable([each.split for each in splits], compare)
+    if replicate is None:
+        logging.warning(scope(None))
+    first = [each.split for each in whole.splits].index(splits[0].split)
+    return write_differences(whole, {first + i: x for i, x in entries.items()}, copy=copy)

@@ -26,7 +26,7 @@ Part = TypeVar("Part")
 
 MAX_COMPARISONS = 5000
 # Ten bins keep 99% of a linear trend's information; each needs cells for its own gene means.
-_MAX_BINS, _CELLS_PER_BIN = 10, 100
+MAX_BINS, _CELLS_PER_BIN = 10, 100
 
 
 class CannotCompareError(ValueError):
@@ -108,9 +108,9 @@ def _read_along(adata: AnnData, name: str) -> np.ndarray:
 def _bins(values: np.ndarray) -> np.ndarray:
     """Return bins of like size that keep equal values together; a few doses get a bin each."""
     _, level, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    if len(sizes) <= _MAX_BINS and sizes.min() >= MIN_CELLS:
+    if len(sizes) <= MAX_BINS and sizes.min() >= MIN_CELLS:
         return level
-    n_bins = np.clip(len(values) // _CELLS_PER_BIN, 2, _MAX_BINS)
+    n_bins = np.clip(len(values) // _CELLS_PER_BIN, 2, MAX_BINS)
     bin_of_level, filled, current = np.empty(len(sizes), np.int64), 0, 0
     for i, (size, left) in enumerate(zip(sizes, len(values) - sizes.cumsum() + sizes, strict=True)):
         if filled >= max(len(values) / n_bins - size / 2, MIN_CELLS) and left >= MIN_CELLS:

@@ -6,18 +6,24 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
+from ..._counts.cells import Cells
 from ..._counts.residuals import Residuals, adjust
 from ..._counts.scores import make_scores
+from ..._counts.sources.blocks import Block
+from ..columns import column
+from ..inputs.groups import read_groups
 from ..inputs.reading import Reading, read_expression
 from ..lazy import in_memory
 from ..messages import note
-from ..records import find_records, size_factor_column
+from ..records import find_records, read_record, size_factor_column
 from .stored_network import StoredNetwork
 
 # Room for single-precision sums taken in another order.
 _TOLERANCE = 2e-5
+_AS_FITTED = ("groupby", "split_by", "covariates", "cell_states", "transform")
 
 
 def _size_factor_choices(adata: AnnData, key: str, params: Mapping[str, Any]) -> list[str | None]:
@@ -47,15 +53,14 @@ def ways_to_read(adata: AnnData, key: str) -> list[dict[str, Any]]:
 def _readings(network: StoredNetwork, key: str, **changes: Any) -> Iterator[Reading | Exception]:
     """Read the network's genes in each of the ways that the step under this key may have."""
     adata, fitted = network.adata, network.record["params"]
-    arguments = {
-        "groups": network.groups,
-        "mask_var": np.isin(np.arange(adata.n_vars), network.positions),
-        "covariates": fitted.get("covariates"),
-        "transform": fitted["transform"],
-    }
+    arguments = {name: fitted.get(name) for name in _AS_FITTED}
+    if (states := f"{network.key}_state") in adata.obs.columns and fitted.get("cell_states"):
+        arguments["cell_states"] = states
+    arguments["groups"] = fitted.get("groupby") and pd.unique(network.groups)
+    arguments["mask_var"] = np.isin(np.arange(adata.n_vars), network.positions)
     for where in ways_to_read(adata, key):
         try:
-            yield read_expression(adata, fitted["groupby"], **arguments | where | changes)
+            yield read_expression(adata, **arguments | where | changes)
         except (KeyError, ValueError) as error:
             yield error
 
@@ -65,6 +70,15 @@ def _refusal(network: StoredNetwork, cause: str) -> ValueError:
         f"The network {network.key!r} was fitted to other data than the object now holds: {cause} "
         f"Run scjgn.tl.{network.record['method']} again, or use the object as it was."
     )
+
+
+def group_places(reading: Reading, network: StoredNetwork) -> np.ndarray:
+    """Return where a network's groups are among those that were read, or -1."""
+    if reading.splits is None:
+        return pd.Index(reading.groups).get_indexer(network.groups)
+    splits = network.record.get("splits", [network.split] * len(network.groups))
+    known = pd.MultiIndex.from_arrays([reading.splits, reading.groups])
+    return known.get_indexer(list(zip(splits, network.groups, strict=True)))
 
 
 def _checked(network: StoredNetwork) -> tuple[Reading, Residuals]:
@@ -78,16 +92,40 @@ def _checked(network: StoredNetwork) -> tuple[Reading, Residuals]:
     for reading in _readings(network, network.key):
         if isinstance(reading, Exception):
             causes.append(str(reading.args[0]))
-        elif not np.array_equal(sizes := reading.expression.cells.sizes, record["n_cells"]):
-            then = np.asarray(record["n_cells"]).tolist()
-            causes.append(f"its conditions had {then} cells, and now have {sizes.tolist()}.")
-        else:
-            if np.array_equal(reading.genes, network.positions):
-                residuals = adjust(make_scores(reading.expression, reading.transform))
-                if np.allclose(residuals.fingerprint, stored, rtol=_TOLERANCE, atol=least):
-                    return reading, residuals
-            causes.append("values, labels or covariates have changed, or the cells' total counts.")
+            continue
+        places = group_places(reading, network)
+        sizes = np.append(reading.expression.cells.sizes, 0)[places]
+        if not np.array_equal(sizes, then := np.asarray(record["n_cells"])):
+            causes.append(
+                f"its conditions had {then.tolist()} cells, and now have {sizes.tolist()}."
+            )
+            continue
+        if np.array_equal(reading.genes, network.positions):
+            residuals = adjust(make_scores(reading.expression, reading.transform))
+            is_same = np.allclose(residuals.fingerprint[places], stored, _TOLERANCE, least)
+            # Format 1 took its fingerprints of scores that are no longer made.
+            if is_same or record.get("fitted_in_format", record["format_version"]) == 1:
+                return reading, residuals
+        causes.append("values, labels or covariates have changed, or the cells' total counts.")
     raise _refusal(network, causes[0])
+
+
+def _totals(_: int, block: Block) -> tuple:
+    return (np.ravel(np.rint(block).sum(0)),)
+
+
+def _made_from(adata: AnnData, key: str, source: Reading) -> bool | None:
+    """Tell whether counts have the gene means that a layer's had, or None if it kept none."""
+    if (stored := adata.varm.get(f"{key}_mean_count")) is None:
+        return None
+    record, cells = read_record(adata, key, "params", "groups"), source.expression.cells
+    groupby = record["params"].get("groupby")
+    group, labels = read_groups(adata, groupby, groupby and record["groups"])
+    used = np.isfinite(column(adata.obs, size_factor_column(key), "obs").to_numpy(float))
+    cells = Cells(cells.source, group, len(labels)).keep(used)
+    means = np.concatenate(cells.sum(_totals)) / cells.sizes[cells.sizes > 0, None]
+    then = np.asarray(stored)[source.genes].T
+    return means.shape == then.shape and np.allclose(means, then, rtol=_TOLERANCE)
 
 
 def _behind_layers(network: StoredNetwork, reading: Reading) -> Reading:
@@ -96,16 +134,19 @@ def _behind_layers(network: StoredNetwork, reading: Reading) -> Reading:
     made = find_records(adata, "imputed") | find_records(adata, "gaussian")
     if key is None or key not in made:
         return reading
-    imputed, seen = False, set()
+    imputed, seen, changed = False, set(), False
     while key in made and key not in seen:
         first, imputed = key, imputed or made[key]["kind"] == "imputed"
         seen.add(key)
         key = made[key]["params"].get("layer")
-    transform = "copula" if imputed else "auto"
-    for source in _readings(network, first, transform=transform):
+    for source in _readings(network, first, transform="copula" if imputed else "auto"):
         if isinstance(source, Reading) and (imputed or source.expression.kind == "counts"):
-            note(f"differences are tested on {source.slot}, from which {reading.slot} was made")
-            return source
+            if is_same := _made_from(adata, first, source):
+                note(f"differences are tested on {source.slot}, from which {reading.slot} was made")
+                return source
+            changed |= is_same is not None
+    if changed:
+        raise _refusal(network, f"the counts behind {reading.slot} have changed.")
     if imputed:
         raise ValueError(
             "Imputed values cannot be tested, since imputing each condition gives it links of its "

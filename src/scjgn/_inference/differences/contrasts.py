@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from ..._counts.strata import Strata, indicator
+from ..._counts.strata import Strata, crossed, indicator
 
 SMALLEST_PVALUE = 1e-300
 
@@ -38,11 +38,17 @@ class Regression:
     slope: np.ndarray
 
     @classmethod
-    def of(cls, contrast: Contrast, strata: Strata, n_cells: np.ndarray) -> Self | None:
+    def of(
+        cls,
+        contrast: Contrast,
+        strata: Strata,
+        n_cells: np.ndarray,
+        weight: np.ndarray | None = None,
+    ) -> Self | None:
         """Weigh the strata, given their cells. Returns None if the groups share no block."""
         position = (strata.group == contrast.groups[-1]).astype(float)
         if contrast.along is not None:
-            position = strata.total(np.nan_to_num(contrast.along)) / strata.sizes
+            position = strata.total(contrast.along) / strata.sizes
         chosen = np.isin(strata.group, contrast.groups)
         blocks, _ = np.unique([strata.block[chosen], strata.group[chosen]], axis=1)
         rows = np.flatnonzero(chosen & np.isin(strata.block, blocks[1:][np.diff(blocks) == 0]))
@@ -52,13 +58,12 @@ class Regression:
             np.unique(x[rows], return_inverse=True)[1] for x in (strata.replicate, strata.block)
         )
         position, n_cells = position[rows], n_cells[rows]
-        weight = n_cells
-        if replicate.any():
+        if weight is None:
             # Replicates differ among themselves, so more cells from one add less and less: a
             # sample of the median size has half the weight that any can have.
-            sample = np.unique([strata.group[rows], replicate], axis=1, return_inverse=True)[1]
-            sizes = np.bincount(sample.ravel(), n_cells)
-            weight = n_cells / (sizes[sample.ravel()] + np.median(sizes))
+            sample = crossed([strata.group[rows], replicate])
+            sizes = np.bincount(sample, n_cells)
+            weight = n_cells / (sizes[sample] + np.median(sizes)) if replicate.any() else n_cells
         in_block = weight / np.bincount(block, weight)[block]
         centre = np.bincount(block, in_block * position)
         slope = weight * (position - centre[block])
@@ -67,18 +72,29 @@ class Regression:
         start = share[block] * in_block - (share @ centre) * slope
         return cls(rows, replicate, block, position, n_cells, weight, start, slope)
 
-    def cell_variance(self, observed: np.ndarray, independent: np.ndarray) -> np.ndarray:
+    def cell_variance(
+        self, observed: np.ndarray, independent: np.ndarray, row: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return the slope's variance, with cells as the unit.
 
-        The arguments are strata by statistics: their variances between cells, and what those would
-        be for independent genes. A stratum's own cells guard against its outliers. The other two
-        estimates guard against its having missed the rare cells in which genes meet.
+        A stratum's own cells guard against its outliers. The pooled cells of its block, and the
+        variance under independence, guard against its having missed the rare cells in which genes
+        meet.
+
+        Parameters
+        ----------
+        observed, independent
+            Strata by statistics: the variances between cells, and those of independent genes.
+        row
+            Each stratum's row in those two, if strata share rows.
         """
-        member = indicator(self.block).multiply(self.n_cells).tocsr()
+        row = np.arange(len(self.block)) if row is None else row
+        block = self.block[np.unique(row, return_index=True)[1]]
+        member = indicator(block).multiply(np.bincount(row, self.n_cells)).tocsr()
         seen, expected = member @ observed, member @ independent
         excess = np.divide(seen, expected, out=np.ones_like(seen), where=expected > 0).clip(1)
-        per_cell = self.slope**2 / self.n_cells
-        return np.maximum(per_cell @ observed, per_cell @ (independent * excess[self.block]))
+        per_cell = np.bincount(row, self.slope**2 / self.n_cells)
+        return np.maximum(per_cell @ observed, per_cell @ (independent * excess[block]))
 
     def replicate_variance(self, values: np.ndarray) -> tuple[np.ndarray, float]:
         """Return the slope's variance from how replicates disagree, and its degrees of freedom.
@@ -116,7 +132,10 @@ def overdispersion(z: np.ndarray) -> float:
 
     Cells that are repeated, or metacells that overlap, inflate all of them alike.
     """
-    return max(float(np.median(abs(z)) / ndtri(0.75)), 1) ** 2 if len(z) else 1
+    if not len(z):
+        return 1
+    # Less the median's own standard error, so that chance among few statistics costs no power.
+    return max(float(np.median(abs(z)) / ndtri(0.75) * (1 - 1.17 / np.sqrt(len(z)))), 1) ** 2
 
 
 def simes(pvalues: np.ndarray) -> np.ndarray:

@@ -5,66 +5,71 @@ With standardised residuals e whose correlation is r, a cell's influence on Fish
 genes that meet in a few cells.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..._counts.residuals import Residuals
 from ..._runtime import sparse_times_dense, upper_triangle
-from .effects import CommonResiduals
+from .balancing import Balanced
+from .effects import Effects
 
 
-@dataclass(frozen=True)
-class Influence:
-    """One group's influences on each pair."""
+class Influence(NamedTuple):
+    """The influences on each pair."""
 
-    totals: np.ndarray
-    """Replicates by pairs."""
+    means: np.ndarray
+    """Strata by pairs: the mean, less that of the stratum's group."""
+    variance: np.ndarray
+    """Groups by pairs: between cells."""
     normal_variance: np.ndarray
-    """Between cells, if the residuals were normal. Dilution brings it below 1."""
-    inflation: np.ndarray
-    """How many times that the variance is, at least 1."""
-    kurtosis: np.ndarray
-    """Per gene: of its residual."""
+    """The same, if the residuals were normal. Dilution brings it below 1."""
 
 
-def _influence_sums(
-    common: Mapping[int, CommonResiduals],
+def _sums(
+    to_residuals: Sequence[sparse.csr_array],
+    correlations: Sequence[np.ndarray],
     genes: np.ndarray,
-    n_units: int,
+    starts: np.ndarray,
     k: int,
     block: np.ndarray,
-    unit: np.ndarray,
+    stratum: np.ndarray,
+    weight: np.ndarray,
 ) -> tuple:
-    # Genes by cells.
-    e = sparse_times_dense(common[k].weights, block.T[genes])
-    r, squares = common[k].correlation, e * e
-    totals = np.zeros((n_units, len(e) * (len(e) - 1) // 2), dtype=np.float32)
-    for one in np.unique(unit):
-        own = e[:, unit == one]
+    # Genes by cells. Each influence, being a product of two, carries the cell's weight.
+    e = sparse_times_dense(to_residuals[k], block.T[genes]) * np.sqrt(weight, dtype=np.float32)
+    r, squares = correlations[k], e * e
+    totals = np.zeros((starts[k + 1] - starts[k], len(e) * (len(e) - 1) // 2), dtype=np.float32)
+    for one in np.unique(stratum) if len(totals) > 1 else ():
+        own = e[:, stratum == one]
         products = own @ own.T
         half = products.diagonal() / 2
-        totals[one] = upper_triangle(products - r * (half[:, None] + half))
+        totals[one - starts[k]] = upper_triangle(products - r * (half[:, None] + half))
     even, odd = squares @ squares.T, (squares * e) @ e.T
     fourth = even.diagonal()
     total_square = even - r * (odd + odd.T) + r * r * ((fourth[:, None] + fourth) / 4 + even / 2)
-    return totals, upper_triangle(total_square), squares.sum(1), fourth.copy()
+    return totals, upper_triangle(total_square), squares.sum(1)
 
 
 def sum_influences(
-    residuals: Residuals, common: Mapping[int, CommonResiduals], genes: np.ndarray, unit: np.ndarray
-) -> list[Influence]:
-    """Pass once over the cells of the groups in ``common``, given each cell's replicate."""
-    residuals = residuals.keep(np.isin(residuals.cells.group, list(common)))
-    sums = residuals.sum(partial(_influence_sums, common, genes, unit.max() + 1), unit)
-    influences = []
-    for k, (totals, total_square, second, fourth) in zip(sorted(common), sums, strict=True):
-        n_cells, scale = residuals.cells.sizes[k], 1 - upper_triangle(common[k].correlation) ** 2
-        totals /= scale
-        variance = total_square / scale**2 / n_cells - (totals.sum(0) / n_cells) ** 2
-        normal = upper_triangle(np.outer(second, second)) / n_cells**2
-        kurtosis = n_cells * fourth / second**2
-        influences.append(Influence(totals, normal, np.maximum(variance / normal, 1), kurtosis))
-    return influences
+    residuals: Residuals, balanced: Balanced, effects: Effects, genes: np.ndarray
+) -> Influence:
+    """Pass once over the cells of a contrast's groups, which are those of ``residuals``."""
+    strata, n_cells = balanced.strata, balanced.n_cells
+    starts = np.searchsorted(strata.group, np.arange(len(n_cells) + 1))
+    add_up = partial(_sums, effects.residual_weights, effects.residual_correlation, genes, starts)
+    sums, mass = (
+        residuals.sum(add_up, strata.of_cell, balanced.weight),
+        strata.total(balanced.weight),
+    )
+    parts = []
+    for k, (totals, total_square, second) in enumerate(sums):
+        scale = 1 - upper_triangle(effects.residual_correlation[k]) ** 2
+        means = (totals / mass[strata.group == k, None] - totals.sum(0)) / scale
+        variance, normal = n_cells[k] * total_square / scale**2, np.outer(second, second)
+        parts.append((means, variance, upper_triangle(normal)))
+    by_stratum, *by_group = zip(*parts, strict=True)
+    return Influence(np.concatenate(by_stratum), *map(np.array, by_group))

@@ -1,19 +1,17 @@
-"""One network's comparisons as two tables, with q-values over all of them."""
+"""One network's comparisons as tables, with q-values over all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ..._counts.moments import as_correlation
-from ..._counts.reliability import Reliability
-from ..._counts.residuals import Residuals
 from ..._counts.sources.sliced import SlicedSource
 from ..._runtime import n_threads, single_threaded_blas, thread_map, with_progress
 from ..fdr import benjamini_hochberg_among
-from .comparison import compare_groups
+from .balancing import balance
+from .comparison import Inputs, compare_groups
+from .contrasts import Contrast
 
 
 def _empty(places: str, values: str) -> pd.DataFrame:
@@ -23,6 +21,7 @@ def _empty(places: str, values: str) -> pd.DataFrame:
 
 _NO_EDGES = _empty("group1 group2 source target", "pcor1 pcor2 pvalue qvalue")
 _NO_GENES = _empty("group1 group2 gene", "rewiring pvalue qvalue")
+_UNTESTED = {"n_cells": 0, "pvalue": np.nan, "detectable": np.nan, "overdispersion": np.nan}
 
 
 @dataclass(frozen=True)
@@ -32,51 +31,48 @@ class Differences:
     edges: pd.DataFrame
     genes: pd.DataFrame
     comparisons: pd.DataFrame
-    """Per pair of groups: how many genes could be tested."""
-
-
-def _products(genes: np.ndarray, _: int, residuals: np.ndarray) -> tuple:
-    chosen = residuals[:, genes]
-    return (chosen.T @ chosen,)
 
 
 @single_threaded_blas()
 def find_differences(
-    residuals: Residuals,
-    reliability: Reliability,
+    contrasts: Mapping[tuple[int, int], tuple[Inputs, Contrast]],
     genes: np.ndarray,
-    group_pairs: Sequence[tuple[int, int]],
-    replicate: np.ndarray | None,
-    *,
-    max_qvalue: float,
+    wanted: Callable[[pd.DataFrame], pd.Series],
 ) -> Differences:
-    """Compare each pair of groups over the genes that are active in both."""
-    sums = residuals.sum(partial(_products, genes))
-    correlations = np.array([as_correlation(products) for (products,) in sums])
+    """Test each contrast over the genes that are active in all its groups.
 
-    def compare(groups: tuple[int, int]) -> tuple[int, pd.DataFrame, pd.DataFrame]:
-        both = np.flatnonzero(residuals.active[list(groups)][:, genes].all(0))
-        if len(both) < 2:
-            return len(both), _NO_EDGES, _NO_GENES
-        among = correlations[np.ix_(np.array(groups), both, both)]
-        tests = compare_groups(residuals, reliability, groups, genes[both], among, replicate)
-        labels = {"group1": groups[0], "group2": groups[1]}
+    The keys are the codes of ``group1`` and ``group2``. ``wanted(edges)`` masks the rows to keep.
+    It sees lower bounds of the q-values, and those that come out are right up to the bound below
+    which it keeps every row.
+    """
+
+    def compare(sides: tuple[int, int]) -> tuple[pd.DataFrame, pd.DataFrame, dict]:
+        (inputs, contrast), labels = contrasts[sides], {"group1": sides[0], "group2": sides[1]}
+        strata, balanced = inputs.strata, balance(contrast, inputs.strata)
+        both = genes[inputs.residuals.active[list(contrast.groups)][:, genes].all(0)]
+        n_replicates = len(np.unique(strata.replicate[np.isin(strata.group, contrast.groups)]))
+        facts = {**labels, "n_genes": len(both), "n_replicates": n_replicates}
+        if balanced is None or len(both) < 2:
+            return _NO_EDGES, _NO_GENES, facts | _UNTESTED | {"n_genes": 0}
+        tests = compare_groups(inputs, balanced, both)
         weighted = (tests.edges["pvalue"] / tests.edges.pop("weight")).clip(upper=1)
-        # A q-value is never below its weighted p-value, so the other rows cannot matter.
-        edges = tests.edges.assign(**labels, qvalue=weighted)[weighted <= max_qvalue]
-        return len(both), edges, tests.genes.assign(**labels, qvalue=tests.genes["pvalue"])
+        edges = tests.edges.assign(**labels, qvalue=weighted)
+        per_gene = tests.genes.assign(**labels, qvalue=tests.genes["pvalue"])
+        return edges[wanted(edges)], per_gene, facts | tests.summary
 
-    # Otherwise each comparison shares out its own pass over the cells, in threads or through Dask.
-    is_local = isinstance(residuals.cells.source, SlicedSource)
-    each = thread_map if is_local and len(group_pairs) >= n_threads() else map
-    results = with_progress(each(compare, group_pairs), "Comparing", len(group_pairs))
-    n_genes, edges, per_gene = zip(*results, strict=True)
-    table = _with_qvalues([_NO_EDGES, *edges], sum(n * (n - 1) // 2 for n in n_genes))
-    table = table[table["qvalue"] <= max_qvalue].reset_index(drop=True)
+    # Otherwise each comparison shares out its own passes over the cells, in threads or by Dask.
+    is_local = all(
+        isinstance(x.residuals.cells.source, SlicedSource) for x, _ in contrasts.values()
+    )
+    each = thread_map if is_local and len(contrasts) >= n_threads() else map
+    results = with_progress(each(compare, list(contrasts)), "Comparing", len(contrasts))
+    edges, per_gene, facts = zip(*results, strict=True)
+    comparisons = pd.DataFrame(facts)
+    n_genes = comparisons["n_genes"]
     return Differences(
-        edges=table,
-        genes=_with_qvalues([_NO_GENES, *per_gene], sum(map(len, per_gene))),
-        comparisons=pd.DataFrame(group_pairs, columns=["group1", "group2"]).assign(n_genes=n_genes),
+        edges=_with_qvalues([_NO_EDGES, *edges], (n_genes * (n_genes - 1) // 2).sum()),
+        genes=_with_qvalues([_NO_GENES, *per_gene], n_genes.sum()),
+        comparisons=comparisons,
     )
 
 

@@ -1,32 +1,48 @@
 """Where to look for changes: weights for the pairs' p-values, and a test for each gene.
 
 A pair's weight comes from evidence that is independent of its own test if it does not change, so
-weighting keeps the false discovery rate.
+weighting keeps the false discovery rate, and a wrong prior costs only power.
 """
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy import optimize
+from scipy.special import expit, exprel, logit
 
-_FLAT_SHARE = 0.25
-# Variances of a z-score, under a link and under a change.
-_LINK_VARIANCE, _CHANGE_VARIANCE = 10.0, 5.0
-# Before the data: the share of genes that are rewired, and the changes that each has.
-_REWIRED_SHARE, _CHANGES_PER_GENE = 0.05, 3
-_LEAST_GENE_WEIGHT = 0.1
-_EM_STEPS = 20
+from .contrasts import simes
 
-
-def _log_bayes_factor(z: np.ndarray, variance: float) -> np.ndarray:
-    return (z * z * (1 - 1 / variance) - np.log(variance)) / 2
+# What no weight goes below, so that a change where none is expected can still be found.
+_LEAST_WEIGHT = 0.1
+# Before the data, a rewired gene changes a third of its links. It shapes the weights alone.
+_CHANGED_SHARE = 1 / 3
 
 
-def link_weights(pooled_z: np.ndarray, n_genes: int) -> np.ndarray:
-    """Return weights with mean 1 that favour the pairs that are linked in the pooled cells."""
-    against, share = np.exp(-_log_bayes_factor(pooled_z, _LINK_VARIANCE)), 0.05
-    for _ in range(_EM_STEPS):
-        linked = share / (share + (1 - share) * against)
-        share = np.clip(linked.mean(), min(1 / n_genes, 0.5), 0.5)
-    return _FLAT_SHARE + (1 - _FLAT_SHARE) * linked / linked.mean()
+def _log_bayes_factor(z: np.ndarray) -> np.ndarray:
+    """Return that of Johnstone and Silverman's quasi-Cauchy prior, which has no scale to set."""
+    half_square = z * z / 2
+    return half_square + np.log(exprel(-half_square) / 2)
+
+
+def _prior_log_odds(log_bayes_factor: np.ndarray, least: float) -> float:
+    """Return the log odds of the share that is not null, by maximum likelihood."""
+    excess = np.expm1(np.minimum(log_bayes_factor, 50))
+
+    def score(share: float) -> float:
+        return float(np.sum(excess / (1 + share * excess)))
+
+    if least >= 0.5 or score(0.5) >= 0:
+        return 0
+    return logit(least if score(least) <= 0 else optimize.brentq(score, least, 0.5, rtol=1e-3))
+
+
+def link_weights(probability: np.ndarray) -> np.ndarray:
+    """Return weights with mean 1, part of which is spread evenly."""
+    return _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * probability / probability.mean()
+
+
+def link_probability(pooled_z: np.ndarray, n_genes: int) -> np.ndarray:
+    """Return each pair's probability of a link, in all groups together."""
+    evidence = _log_bayes_factor(pooled_z)
+    return expit(evidence + _prior_log_odds(evidence, 1 / n_genes))
 
 
 def per_gene_sum(values: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -35,24 +51,24 @@ def per_gene_sum(values: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 
 def gene_weights(
-    z: np.ndarray, weights: np.ndarray, ends: np.ndarray
+    z: np.ndarray, linked: np.ndarray, ends: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return, for both ends of each pair, how rewired that gene looks in its other pairs.
+    """Return, for both ends of each pair, a weight for how rewired that gene's other pairs look.
 
-    Also returns the chance that each pair has changed, if that gene is rewired.
+    Also returns the chance that each pair has changed, if one of its genes is rewired.
     """
-    prior = np.minimum(_CHANGES_PER_GENE * weights / per_gene_sum(weights, ends)[ends], 0.5)
-    log_odds = _log_bayes_factor(z, _CHANGE_VARIANCE) + logit(prior)
+    n_genes = ends.max() + 1
+    prior = _CHANGED_SHARE * (linked + (1 - linked) / n_genes)
+    log_odds = _log_bayes_factor(z) + logit(prior)
     evidence = np.log1p(-prior) + np.logaddexp(0, log_odds)
-    elsewhere = per_gene_sum(evidence, ends)[ends] - evidence
-    rewired = expit(elsewhere + logit(_REWIRED_SHARE))
-    return _LEAST_GENE_WEIGHT + rewired, expit(log_odds)
+    total = per_gene_sum(evidence, ends)
+    rewired = expit(total[ends] - evidence + _prior_log_odds(total, 1 / n_genes))
+    return _LEAST_WEIGHT + rewired, expit(log_odds)
 
 
-def simes(pvalues: np.ndarray, weights: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def gene_pvalues(pvalues: np.ndarray, weights: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Return each gene's weighted Simes p-value, given weights for both ends of each pair."""
     n_genes = ends.max() + 1
     weighted = np.full((n_genes, n_genes), np.inf)
     weighted[ends, ends[::-1]] = pvalues * per_gene_sum(weights, ends)[ends] / weights
-    weighted.sort(axis=1)
-    return (weighted / np.arange(1, n_genes + 1)).min(1).clip(max=1)
+    return simes(weighted)

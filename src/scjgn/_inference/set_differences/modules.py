@@ -4,14 +4,12 @@ import numpy as np
 
 from ..._counts.moments import as_correlation
 from ..._counts.relative_levels import RelativeLevels
-from ..._runtime import Rng, require_memory
+from ..._runtime import require_memory
 from ..coexpression import find_modules
 from .sets import pooled_products
 
 
-def pooled_modules(
-    levels: RelativeLevels, min_genes: int, max_genes: float, rng: Rng
-) -> list[np.ndarray]:
+def pooled_modules(levels: RelativeLevels, min_genes: int, max_genes: float) -> list[np.ndarray]:
     """Return the genes of each module of all groups together, the most central first.
 
     They come from a pooled matrix that says nothing of how the groups differ.
@@ -29,9 +27,13 @@ def pooled_modules(
     np.fill_diagonal(linked, False)
     if not linked.any():
         return []
-    # As no gene's noise is taken out, what is a low membership is not known.
+    # These correlations are attenuated by noise, and so are the memberships.
     modules = find_modules(
-        correlation, np.ones(n_genes), linked, min_genes=min_genes, min_membership=0, rng=rng
+        correlation * linked,
+        np.ones(n_genes),
+        levels.n_cells.sum(),
+        min_genes=min_genes,
+        min_membership=0.1,
     )
     ranked = [x[np.argsort(-modules.membership[x, m])] for m, x in enumerate(modules.genes)]
     return [genes for genes in ranked if min_genes <= len(genes) <= max_genes]
