@@ -70,8 +70,11 @@ def equal_shares(cells: Cells, block: np.ndarray, depth: np.ndarray) -> Cells | 
     sizes = as_dense(indicator(group, cells.n_groups) @ indicator(block).T).astype(float)
     if chi2_contingency(sizes[:, sizes.any(0)]).pvalue > _BY_CHANCE:
         return None
-    totals = sizes.sum(1, keepdims=True)
-    wanted, kept = np.rint(totals * (sizes / totals).min(0)).astype(int), np.zeros(len(used), bool)
+    target = (sizes / sizes.sum(1, keepdims=True)).min(0)
+    if not target.any():
+        return None
+    most = (sizes[:, target > 0] / target[target > 0]).min(1, keepdims=True)
+    wanted, kept = np.rint(most * target).astype(int), np.zeros(len(used), bool)
     for k, j in np.argwhere(wanted):
         own = np.flatnonzero((group == k) & (block == j))
         # Evenly over the depths, which does not depend on the order of the cells.
