@@ -1,16 +1,23 @@
 """Error rates and power of tl.compare_networks, at its defaults and a nominal 5%.
 
-Usage: python benchmarks/differences.py [power] [precision] [donors] [real] [kang] [speed]
+Usage: python benchmarks/differences.py [power] [precision] [donors] [real] [small] [kang] [speed]
+       python benchmarks/differences.py memento --memento-python PATH
 
-Each part takes up to about three minutes; without an argument all run. `real` and `kang` need
-SCJGN_DATA. The tests do not depend on the estimator, so the quickest one fits the networks.
+Each part takes up to about three minutes; without an argument all but `memento` run. `real`,
+`small` and `kang` need SCJGN_DATA. PATH is a Python that has the package memento-de. The tests do
+not depend on the estimator, so the quickest one fits the networks.
 """
 
 import argparse
+import subprocess
+import tempfile
+import time
 import warnings
 from functools import partial
 from itertools import combinations
+from pathlib import Path
 
+import anndata as ad
 import numpy as np
 import pandas as pd
 import scanpy as sc
@@ -71,7 +78,7 @@ def fisher_test(adata):
     return pd.DataFrame({"qvalue": stats.false_discovery_control(pvalues), "true": truth})
 
 
-def false_share(false, found):
+def false_proportion(false, found):
     return false / max(false + found, 1e-9)
 
 
@@ -104,9 +111,9 @@ def power():
             if adata.obs["condition"].value_counts().min() > adata.var["in_network"].sum() + 10:
                 theirs.append(fisher_test(adata))
         mean, fisher = pd.DataFrame(ours).mean(), pd.concat(theirs).sort_values("qvalue")
-        share = false_share(mean["false"], mean["found"])
+        share = false_proportion(mean["false"], mean["found"])
         reported = fisher["true"][fisher["qvalue"] <= FDR]
-        # Knowing the truth, give the rival the threshold that finds most at our false share.
+        # Knowing the truth, give the rival the threshold that finds most at our FDP.
         found = fisher["true"].cumsum()
         matched = found[1 - found / np.arange(1, len(found) + 1) <= share].to_numpy().max(initial=0)
         rows.append(
@@ -115,12 +122,12 @@ def power():
                 "runs": n_runs,
                 "changes": mean["changes"],
                 "found": mean["found"],
-                "false share": share,
+                "FDP": share,
                 "Fisher: found": reported.sum() / n_runs,
-                "its false share": false_share((~reported).sum(), reported.sum()),
-                "found at our false share": matched / n_runs,
+                "its FDP": false_proportion((~reported).sum(), reported.sum()),
+                "found at our FDP": matched / n_runs,
                 "genes found": mean["genes found"],
-                "genes' false share": false_share(mean["genes false"], mean["genes found"]),
+                "genes' FDP": false_proportion(mean["genes false"], mean["genes found"]),
             }
         )
     print_table(rows)
@@ -242,7 +249,7 @@ def donors():
             {
                 "8 donors of 500 cells per condition": name,
                 "share of changes found": mean["found"] / mean["changes"],
-                "false share": false_share(mean["false"], mean["found"]),
+                "FDP": false_proportion(mean["false"], mean["found"]),
             }
         )
     print_table(rows)
@@ -296,45 +303,103 @@ def halves(adata):
     return [[first, *rest] for rest in combinations(others, len(others) // 2)]
 
 
-def by_pair(adata, fdr):
-    table = scjgn.get.differences(adata, fdr=fdr)
-    return table.assign(change=table["pcor2"] - table["pcor1"]).set_index(["source", "target"])
+def most(values, n_genes):
+    return stats.rankdata(-np.ravel(values), "ordinal") <= n_genes
+
+
+def small():
+    cells, results = read_real("umi_kang2018_ctrl_stim"), []
+    genes = cells.var_names[most(cells.X.getnnz(0), 80)]
+    for seed in range(100, 110):
+        cells.obs["label"] = np.random.default_rng(seed).permutation(cells.n_obs) % 50
+        scjgn.tl.shrinkage_network(cells, "label", genes=genes)
+        scjgn.tl.compare_networks(cells, reference=0)
+        results.append(
+            (scjgn.get.differences(cells), scjgn.get.rewiring(cells).query("qvalue <= @FDR"))
+        )
+    print_table([null_row("Kang, 50 random labels of 40 cells, against one of them", results)])
 
 
 def kang():
-    cells = read_real("umi_kang2018_ctrl_stim")
-    monocytes = cells[cells.obs["cell_type_predicted"] == "CD14+ Monocytes"].copy()
-    # With some 220 cells per condition, only well-counted genes can show their links.
-    totals = np.asarray(monocytes.X.sum(0)).ravel()
-    monocytes.var["highly_variable"] = stats.rankdata(-totals, "ordinal") <= 200
-    for replicate in (None, "donor"):
-        edges, genes = compare(monocytes, replicate, covariates="donor")
-        print(f"replicate={replicate}: {len(edges)} differences; rewired: {list(genes['gene'])}\n")
-        print_table(
-            by_pair(monocytes, 1)
-            .head(10)
-            .reset_index()
-            .drop(columns=["group1", "group2", "change"])
-        )
+    cells = read_real("umi_kang2018_ctrl_celltypes")
+    cells = cells[cells.obs["cell_type"].isin(["CD14+ Monocytes", "CD4 T cells"])].copy()
+    genes, rows = cells.var_names[most(cells.X.sum(0), 100)], []
+    for fit in (scjgn.tl.shrinkage_network, scjgn.tl.coexpression):
+        adata = fit(cells, "cell_type", genes=genes, copy=True)
+        for replicate in (None, "donor"):
+            scjgn.tl.compare_networks(adata, replicate=replicate)
+            ferritin = scjgn.get.differences(adata, pairs=("FTH1", "FTL")).iloc[0, 4:]
+            names = ["FTH1-FTL in monocytes", "in T cells", "p", "q"]
+            rows.append(
+                {
+                    "network": fit.__name__,
+                    "unit": replicate or "cells",
+                    "pairs that differ": len(scjgn.get.differences(adata)),
+                    **dict(zip(names, ferritin, strict=True)),
+                }
+            )
+    print_table(rows)
 
-    rows = []
-    for half in halves(monocytes):
-        tables = []
-        for part in (monocytes.obs["donor"].isin(half), ~monocytes.obs["donor"].isin(half)):
-            compare(adata := monocytes[part].copy(), covariates="donor")
-            tables.append(by_pair(adata, 1))
-        for one, other in (tables, tables[::-1]):
-            top = one.head(20).join(other, rsuffix="_other", how="inner")
-            top["same sign"] = top["change"] * top["change_other"] > 0
-            top["and p < 0.05"] = top["same sign"] & (top["pvalue_other"] < 0.05)
-            top["and q <= 0.05"] = top["same sign"] & (top["qvalue_other"] <= FDR)
-            rows.append(top)
-    top, agreement = pd.concat(rows), ["same sign", "and p < 0.05", "and q <= 0.05"]
-    chosen = {"q <= 0.05": top[top["qvalue"] <= FDR], "the 20 surest": top}
-    print_table(
-        {"in one half": name, "pairs": len(table) / len(rows), **table[agreement].mean()}
-        for name, table in chosen.items()
+
+RUN_MEMENTO = """
+import sys, time, anndata, memento
+adata = anndata.read_h5ad(sys.argv[1])
+pairs = list(zip(adata.var_names[:300:2], adata.var_names[1:300:2]))
+start = time.process_time()
+table = memento.binary_test_2d(adata, pairs, 0.07, "second", num_cpus=1, verbose=0)
+table.assign(seconds=time.process_time() - start).to_csv(sys.argv[2])
+"""
+
+
+def changed_pairs(n_cells=1000, n_genes=600):
+    """Genes 0 and 1, 2 and 3, ... correlate by 0.6; of the first 150 pairs, half fall to 0.2."""
+    rng, second = np.random.default_rng(0), np.arange(2 * n_cells) >= n_cells
+    pair = np.arange(n_genes // 2)
+    changed = (pair < 150) & (pair % 2 == 0)
+    shared = np.where(second[:, None] & changed, 0.2, 0.6)
+    logs = rng.normal(size=(2 * n_cells, n_genes))
+    logs[:, 1::2] = shared * logs[:, ::2] + np.sqrt(1 - shared**2) * logs[:, 1::2]
+    means = rng.lognormal(0, 0.8, n_genes) * rng.lognormal(0, 0.3, (2, n_genes))[1 * second]
+    counts = rng.poisson(
+        rng.lognormal(0, 0.4, (2 * n_cells, 1)) * means * np.exp(0.8 * logs - 0.32)
     )
+    obs = pd.DataFrame({"second": 1 * second}).rename(index=str)
+    var = pd.DataFrame(index=pd.Index([f"g{i}" for i in range(n_genes)], dtype=object))
+    return ad.AnnData(sparse.csr_matrix(counts, dtype=float), obs=obs, var=var), changed[:150]
+
+
+def memento(python):
+    adata, changed = changed_pairs()
+    with tempfile.TemporaryDirectory() as folder:
+        data, result = Path(folder, "counts.h5ad"), Path(folder, "tests.csv")
+        adata.write_h5ad(data)
+        subprocess.run([python, "-W", "ignore", "-c", RUN_MEMENTO, data, result], check=True)
+        theirs = pd.read_csv(result).set_index("gene_1")
+    for _ in range(2):  # the first run may compile
+        start = time.process_time()
+        scjgn.tl.coexpression(adata, "second")
+        scjgn.tl.compare_networks(adata)
+        seconds = time.process_time() - start
+    first, n_pairs = adata.var_names[:300:2], adata.n_vars * (adata.n_vars - 1) // 2
+    pairs = list(zip(first, adata.var_names[1:300:2], strict=True))
+    ours, rows = scjgn.get.differences(adata, pairs=pairs).set_index("source"), []
+    for name, pvalues, per_pair in (
+        ("memento", theirs["corr_pval"], theirs["seconds"].iloc[0] / len(theirs)),
+        ("scjgn", ours["pvalue"], seconds / n_pairs),
+    ):
+        pvalues = pvalues.reindex(first).fillna(1).to_numpy()
+        null, real = pvalues[~changed], pvalues[changed]
+        rows.append(
+            {
+                "test": name,
+                "false positives at p < 0.05": np.mean(null < 0.05),
+                "power at p < 0.05": np.mean(real < 0.05),
+                "power at 5% false positives": np.mean(real < np.quantile(null, 0.05)),
+                "AUROC": np.mean(real[:, None] < null),
+                f"CPU seconds for {n_pairs:,} pairs": per_pair * n_pairs,
+            }
+        )
+    print_table(rows)
 
 
 def speed():
@@ -356,10 +421,14 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (power, precision, donors, real, kang, speed)}
+    parts = {x.__name__: x for x in (power, precision, donors, real, small, kang, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--memento-python", default="python")
+    arguments = parser.parse_args()
+    parts["memento"] = partial(memento, arguments.memento_python)
     warnings.simplefilter("ignore", UserWarning)
-    for name in parser.parse_args().parts:
+    sc.settings.verbosity = 0
+    for name in arguments.parts:
         print(f"## {name}\n")
         parts[name]()

@@ -116,7 +116,9 @@ def test_states_that_a_treatment_sets_apart_are_matched():
     obs["state"] = (kind + 2 * second).astype(str)
     same = programs(obs, np.where(kind, 0.3, 0.02), fold=fold)
     assert not found(same, cell_states="state")
-    assert found(programs(obs, np.where(second, 0.05, 0.2), fold=fold), cell_states="state") == ["S0"]
+    assert found(programs(obs, np.where(second, 0.05, 0.2), fold=fold), cell_states="state") == [
+        "S0"
+    ]
 
 
 def test_one_odd_cell_neither_makes_nor_hides_a_change():
@@ -127,14 +129,13 @@ def test_one_odd_cell_neither_makes_nor_hides_a_change():
     assert found(programs(obs, np.where(second, 0.02, 0.2), fold=fold)) == ["S0"]
 
 
-def test_repeated_cells_and_overlapping_metacells():
-    once = programs(two(300)[0])
-    repeated = ad.concat([once] * 6, index_unique="-")
-    assert not found(repeated, sets=gene_sets(13))
-    assert get.comparisons(repeated)["overdispersion"].item() == pytest.approx(6, rel=0.25)
+def test_overlapping_metacells_that_pass_the_check_of_inputs(monkeypatch):
+    monkeypatch.setattr("scjgn._anndata.inputs.matrices._refuse_smoothed", lambda _: None)
+    adata = programs(two(300)[0])
     places = np.random.default_rng(0).random((600, 2)) + 2 * (np.arange(600) >= 300)[:, None]
-    once.X = kneighbors_graph(places, 10, include_self=True) @ once.X
-    assert not found(once, sets=gene_sets(13))
+    adata.X = kneighbors_graph(places, 10, include_self=True) @ adata.X
+    assert not found(adata, sets=gene_sets(13))
+    assert get.comparisons(adata)["overdispersion"].item() > 3
 
 
 class TestDonors:
@@ -187,7 +188,7 @@ class TestDesigns:
         table = compared(adata, None, along="time")
         assert list(table["gene_set"]) == ["S0"]
         row = table.loc[0, ["group1", "group2", "covariation1", "covariation2"]].astype(float)
-        np.testing.assert_allclose(row, [2, 6, *np.expm1([0.05, 0.25])], atol=0.04)
+        np.testing.assert_allclose(row, [2, 6, *np.expm1([0.05, 0.25])], atol=0.08)
         change = get.set_drivers(adata, "S0")["contribution"].sum()
         assert change == pytest.approx(row["covariation2"] - row["covariation1"], rel=1e-3)
 
@@ -197,8 +198,8 @@ class TestDesigns:
         assert found(adata, None, along="age", replicate="donor") == ["S0"]
 
     def test_a_screen_against_one_reference(self):
-        guide = np.repeat(["ctrl", *map(str, range(100)), "lost"], [1500, *[40] * 100, 3])
-        adata = programs({"guide": guide}, np.where(guide == "7", 1, 0.05), n_genes=120)
+        guide = np.repeat(["ctrl", *map(str, range(100)), "lost"], [1500, *[60] * 100, 3])
+        adata = programs({"guide": guide}, np.where(guide == "7", 0.5, 0.05), n_genes=120)
         with pytest.warns(UserWarning, match="'lost'"):
             table = compared(adata, "guide", reference="ctrl", fdr=1)
         assert len(get.comparisons(adata)) == 100

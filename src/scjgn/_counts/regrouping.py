@@ -28,6 +28,14 @@ def count_detected(cells: Cells) -> np.ndarray:
     return np.concatenate(cells.sum(partial(_above, lowest)))
 
 
+def of_groups(expression: Expression, groups: np.ndarray) -> Expression:
+    """As :meth:`Expression.of_groups`, with what is known of the depth's error in each."""
+    depth = expression.depth
+    if depth is not None and depth.error is not None and depth.own_share is not None:
+        depth = replace(depth, error=depth.error[groups], own_share=depth.own_share[groups])
+    return replace(expression.of_groups(groups), depth=depth)
+
+
 def regrouped(
     expression: Expression, cells: Cells, factors: Sequence[np.ndarray], numeric: np.ndarray
 ) -> tuple[Expression, np.ndarray]:
@@ -39,15 +47,6 @@ def regrouped(
     overlap = indicator(cells.group, cells.n_groups) @ indicator(old.group, old.n_groups).T
     parents = as_dense(overlap).argmax(1)
     terms = [sparse.csr_array(numeric), *(indicator(factor).T for factor in factors)]
-    depth = expression.depth
-    if depth is not None and depth.error is not None and depth.own_share is not None:
-        depth = replace(depth, error=depth.error[parents], own_share=depth.own_share[parents])
-    new = replace(
-        expression,
-        cells=cells,
-        measured=count_detected(cells) >= MIN_DETECTED,
-        measurement=expression.measurement.of_groups(parents),
-        depth=depth,
-        covariates=sparse.hstack(terms, format="csr"),
-    )
-    return new, parents
+    covariates, measured = sparse.hstack(terms, "csr"), count_detected(cells) >= MIN_DETECTED
+    new = of_groups(expression, parents)
+    return replace(new, cells=cells, measured=measured, covariates=covariates), parents

@@ -73,7 +73,11 @@ class Regression:
         return cls(rows, replicate, block, position, n_cells, weight, start, slope)
 
     def cell_variance(
-        self, observed: np.ndarray, independent: np.ndarray, row: np.ndarray | None = None
+        self,
+        observed: np.ndarray,
+        independent: np.ndarray,
+        row: np.ndarray | None = None,
+        own_scale: np.ndarray | float = 1,
     ) -> np.ndarray:
         """Return the slope's variance, with cells as the unit.
 
@@ -87,6 +91,8 @@ class Regression:
             Strata by statistics: the variances between cells, and those of independent genes.
         row
             Each stratum's row in those two, if strata share rows.
+        own_scale
+            Multiplies the estimate from the strata's own cells; see :meth:`skew_correction`.
         """
         row = np.arange(len(self.block)) if row is None else row
         block = self.block[np.unique(row, return_index=True)[1]]
@@ -94,7 +100,24 @@ class Regression:
         seen, expected = member @ observed, member @ independent
         excess = np.divide(seen, expected, out=np.ones_like(seen), where=expected > 0).clip(1)
         per_cell = np.bincount(row, self.slope**2 / self.n_cells)
-        return np.maximum(per_cell @ observed, per_cell @ (independent * excess[block]))
+        return np.maximum(
+            own_scale * (per_cell @ observed), per_cell @ (independent * excess[block])
+        )
+
+    def skew_correction(
+        self, means: np.ndarray, second: np.ndarray, third: np.ndarray
+    ) -> np.ndarray:
+        """Return the factor of the variance that gives Hall's (1992) transformation of t.
+
+        Where a skewed statistic rises in a small group, its variance rises too, and hides the
+        change. The arguments are the strata's means and central moments. A single cell still gives
+        t no more than 1.4.
+        """
+        variance = (self.slope**2 / self.n_cells) @ second
+        cumulant = (self.slope**3 / self.n_cells**2) @ third
+        bend = (self.slope @ means) * cumulant / np.maximum(3 * variance**2, SMALLEST_PVALUE)
+        bend = bend.clip(0)  # the other tail is left to the pooled variance
+        return (1 + bend + bend**2 / 3) ** -2.0
 
     def replicate_variance(self, values: np.ndarray) -> tuple[np.ndarray, float]:
         """Return the slope's variance from how replicates disagree, and its degrees of freedom.

@@ -34,7 +34,7 @@ def find_drivers(
     assert regression is not None
     rows, genes = regression.strata, (sets.leading if pairs else sets.members)[0]
     ends = np.array(np.triu_indices(len(genes), 1)) if pairs else None
-    means, variances = sets.means(partial(_products, sets.weighted, genes, ends))
+    means, variances, _ = sets.moments(partial(_products, sets.weighted, genes, ends))
     information = sets.information[rows]
     total = regression.start @ information
     scale = information / total

@@ -21,7 +21,17 @@ def _moments(
     statistic: Callable[..., np.ndarray], b: int, relative: np.ndarray, weight: np.ndarray
 ) -> dict[int, np.ndarray]:
     values = statistic(b, relative).astype(float)
-    return {b: np.array([values @ weight, values @ weight**2, np.square(values) @ weight**2])}
+    squares = values * values
+    return {
+        b: np.array(
+            [
+                values @ weight,
+                values @ weight**2,
+                squares @ weight**2,
+                (squares * values) @ weight**2,
+            ]
+        )
+    }
 
 
 def _merge(a: dict[int, np.ndarray], b: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
@@ -94,19 +104,22 @@ class MeasuredSets:
         """Genes by strata: of the weighted levels."""
         return self.weighted.weights**2 * self.levels.variance.T
 
-    def means(self, statistic: Callable[..., np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the means of products, and their variances between cells, in one pass.
+    def moments(self, statistic: Callable[..., np.ndarray]) -> list[np.ndarray]:
+        """Return the means of products, and their second and third central moments, in one pass.
 
-        ``statistic(stratum, relative)`` gives statistics by cells. Both results are strata by
+        ``statistic(stratum, relative)`` gives statistics by cells. The results are strata by
         statistics.
         """
         levels, n_cells = self.levels, self.levels.n_cells[:, None]
         sums = levels.reduce(partial(_moments, statistic), _merge, levels.weight)
-        first, cross, second = np.stack([sums[b] for b in range(len(n_cells))], axis=1)
-        mean = first / levels.strata.total(levels.weight)[:, None]
-        variance = (second - 2 * mean * cross) / levels.strata.total(levels.weight**2)[:, None]
+        total, *powers = np.stack([sums[b] for b in range(len(n_cells))], axis=1)
+        mean = total / levels.strata.total(levels.weight)[:, None]
+        first, second, third = powers / levels.strata.total(levels.weight**2)[:, None]
+        third += 3 * mean * (mean * first - second) - mean**3
+        second += mean * (mean - 2 * first)
+        # Each product lost a cell's worth to its genes' own means, and so does its variance.
         unbiased = n_cells / (n_cells - 1)
-        return mean * unbiased, (variance + mean**2).clip(0) * unbiased**3
+        return [mean * unbiased, second.clip(0) * unbiased**3, third * unbiased**3]
 
 
 def _largest_squares(weighted: WeightedSets, b: int, relative: np.ndarray, cell: np.ndarray) -> Any:

@@ -105,15 +105,15 @@ def block_scale(sets: MeasuredSets, regression: Regression) -> np.ndarray:
 
 def _compare(sets: MeasuredSets, regression: Regression, moments: Sequence[np.ndarray]) -> SetTests:
     n_sets, rows = len(sets.members), regression.strata
-    (means, variances, independent), scale = (
-        (x[rows] for x in moments),
-        block_scale(sets, regression),
-    )
-    independent[:, :n_sets] *= scale**2
-    means[:, :n_sets] *= scale
-    variances[:, :n_sets] *= scale**2
+    means, variances, third, independent = chosen = [x[rows] for x in moments]
     strength, controls = slice(n_sets), slice(n_sets * (1 + N_PATTERNS), None)
-    variance = regression.cell_variance(variances, independent)
+    scale, own_scale = block_scale(sets, regression), np.ones(means.shape[1])
+    for values, power in zip(chosen, (1, 2, 3, 2), strict=True):
+        values[:, strength] *= scale**power
+    own_scale[strength] = regression.skew_correction(
+        *(x[:, strength] for x in (means, variances, third))
+    )
+    variance = regression.cell_variance(variances, independent, own_scale=own_scale)
     errors = np.sqrt(variance[controls])
     inflation = overdispersion(ratio(regression.slope @ means[:, controls], errors)[errors > 0])
 
@@ -166,7 +166,7 @@ def compare_sets(
         patterns.null_variance(variance),
         variance[controls].prod(0),
     ]
-    moments = [*sets.means(partial(_statistics, sets.weighted, patterns, controls))]
+    moments = sets.moments(partial(_statistics, sets.weighted, patterns, controls))
     moments.append(np.vstack(independent).T)
     regressions = (Regression.of(each, levels.strata, levels.n_cells) for each in contrasts)
     return [None if each is None else _compare(sets, each, moments) for each in regressions]
