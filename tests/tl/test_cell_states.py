@@ -12,6 +12,8 @@ from sklearn.metrics import adjusted_rand_score
 import scjgn
 from scjgn import get, pl, pp, tl
 from scjgn._anndata import read_expression
+from scjgn._counts.residuals import adjust
+from scjgn._counts.scores import make_scores
 from scjgn._counts.states import sample
 from scjgn.datasets import simulate
 
@@ -100,6 +102,29 @@ def test_a_small_cell_inside_a_large_one_is_recognised_by_another_conditions_gen
     flagged = pd.Series(states_of(adata)).str.contains("+", regex=False).to_numpy()
     assert flagged[is_doublet].mean() > 0.8
     assert flagged[~is_doublet].sum() <= 3
+
+
+def test_rare_cells_and_doublets_show_among_abundant_genes_that_drop_out():
+    adata = simulate(n_states=4, state_shares=[60, 30, 8, 2], depth_sd=0.3)
+    assert adjusted_rand_score(adata.obs["state"], states_of(adata).codes) > 0.99
+    adata = simulate(n_states=3, doublet_rate=0.05, n_batches=2, depth_sd=0.3)
+    flagged = ["+" in state for state in states_of(adata)]
+    assert np.corrcoef(flagged, adata.obs["state"].str.contains("+", regex=False))[0, 1] > 0.8
+
+
+def test_each_state_has_its_own_slope_on_depth():
+    rng = np.random.default_rng(0)
+    log_fold = np.zeros((4000, 200))
+    log_fold[:2000, :30], log_fold[2000:, :30] = 1, -5
+    adata = counts_of(log_fold, rng, depth := rng.lognormal(0, 0.7, 4000))
+
+    def markers_correlation(**arguments):
+        adata.obs["type"] = np.repeat(["on", "off"], 2000)
+        expression = read_expression(adata, None, size_factors=depth, **arguments).expression
+        (residuals,) = adjust(make_scores(expression, "copula")).gather()
+        return np.corrcoef(residuals[:, :30].T)[np.triu_indices(30, 1)].mean()
+
+    assert markers_correlation(cell_states="auto") < 0.02 < markers_correlation(covariates="type")
 
 
 def test_states_come_from_all_genes_whichever_are_fitted():

@@ -13,7 +13,8 @@ _MAX_COMPONENTS = 20
 # Enough to tell a component from noise; the pieces need no exact axes, nor exact k-means.
 _POWER_STEPS = 3
 _SETTLED_SHARE = 0.01
-_REDRAWS = 2
+# In a continuum the boundary would drift on and on; a valley holds it within a few steps.
+_REDRAWS = 6
 
 
 def one_hot(labels: np.ndarray) -> np.ndarray:
@@ -71,7 +72,9 @@ def _if_apart(
                 return rows[~is_second], rows[is_second]
             break
         log_odds = np.log(len(rows) / n_second - 1)
-        is_second = position > 0.5 + np.var(position - is_second) * log_odds
+        before, is_second = is_second, position > 0.5 + np.var(position - is_second) * log_odds
+        if np.array_equal(before, is_second):
+            break
     return None
 
 

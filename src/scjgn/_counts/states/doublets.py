@@ -11,16 +11,23 @@ from typing import Self
 import numpy as np
 from scipy.special import logsumexp
 
-from .clustering import one_hot
-
 # A gene is foreign to a state if another has it so many times as often, and in so many of its
 # cells that this is known. Other genes would add their own variation, and little evidence.
 _FOREIGN_RATIO = 4
 _LEAST_RATE = 0.1
 _MIN_DOUBLETS = 3
+# A cell "has" a gene that is rare in its state if it has any count, and another if it is above
+# this quantile, which leaves room for the doublets themselves.
+_HIGH = 0.9
+# Enough cells of a state to know the share that have a gene.
+_CELLS_FOR_RATES = 300
 _START_SHARE = 0.01
 # In cells.
 _TOLERANCE = 0.05
+
+
+def _rates(detected: np.ndarray) -> np.ndarray:
+    return (detected.sum(0, dtype=np.int32) + 0.5) / (len(detected) + 1)
 
 
 def _log_ratios(counts: np.ndarray, expected: np.ndarray, extra: np.ndarray) -> np.ndarray:
@@ -43,11 +50,12 @@ class Mixture:
     """Per partner: of a doublet with it, against a single cell."""
 
     @classmethod
-    def fit(cls, detected: np.ndarray, own: np.ndarray, rates: np.ndarray) -> Self:
-        """Fit by EM, given the share of cells that have each gene in this state and in all.
+    def fit(cls, detected: np.ndarray, rates: np.ndarray) -> Self:
+        """Fit by EM, given the share of cells that have each gene in each state.
 
         Partners are dropped, the weakest first, until each is worth its place.
         """
+        own = _rates(detected)
         foreign = (rates > _FOREIGN_RATIO * own) & (rates > _LEAST_RATE)
         partners = np.flatnonzero(foreign.any(1))
         extra = (foreign * (rates - own)).sum(1)[partners]
@@ -85,18 +93,26 @@ class Mixture:
 class Doublets:
     """Each state's mixture."""
 
-    lowest: np.ndarray
-    """Per gene: the value that stands for not detected, which scaling may have moved from 0."""
+    levels: np.ndarray
+    """States by genes: the value above which a cell has the gene."""
     mixtures: list[Mixture]
 
     @classmethod
     def fit(cls, values: np.ndarray, labels: np.ndarray) -> Self:
         """Learn from a sample's values and states."""
-        lowest = values.min(0)
-        detected, members = (values > lowest).astype(np.float32), one_hot(labels)
-        rates = (members @ detected + 0.5) / (members.sum(1, keepdims=True) + 1)
-        mixtures = [Mixture.fit(detected[labels == s], own, rates) for s, own in enumerate(rates)]
-        return cls(lowest, mixtures)
+        states = [values[labels == s] for s in range(labels.max() + 1)]
+        thinned = [x[:: -(-len(x) // _CELLS_FOR_RATES)] for x in states]
+        lowest = values.min(0)  # no count, which scaling may have moved from 0
+        levels, mixtures = [], []
+        for own, few in zip(states, thinned, strict=True):
+            is_rare = _rates(few > lowest) < 1 / _FOREIGN_RATIO
+            level = np.where(is_rare, lowest, np.sort(few, axis=0)[int(_HIGH * len(few))])
+            # Beside a second cell, a cell's share of the total is halved; its counts remain.
+            needed = np.where(is_rare, lowest, level + np.float32(np.log(2)))
+            rates = np.array([_rates(x > needed) for x in thinned])
+            levels.append(level)
+            mixtures.append(Mixture.fit(own > level, rates))
+        return cls(np.array(levels), mixtures)
 
     def __call__(self, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Return each cell's partner, or -1 for a single cell."""
@@ -104,5 +120,5 @@ class Doublets:
         for state, mixture in enumerate(self.mixtures):
             if len(mixture.partners):
                 rows = labels == state
-                partners[rows] = mixture((values[rows] > self.lowest).astype(np.float32))
+                partners[rows] = mixture(values[rows] > self.levels[state])
         return partners

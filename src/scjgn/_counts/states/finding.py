@@ -104,7 +104,7 @@ def find_states(
     genes
         The columns that may be used, in an order that does not depend on the matrix's.
     """
-    values, rows, columns = read_sample(cells.keep(sampled), size_factors, scale, genes)
+    values, rows, columns, scale = read_sample(cells.keep(sampled), size_factors, scale, genes)
     group = cells.group[rows]
     floor = _VARIANCE_FLOOR * float(np.median(values.var(0))) + 1e-6
     with one_thread():  # so that the number of threads changes no label

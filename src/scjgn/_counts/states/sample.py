@@ -1,7 +1,8 @@
 """The cells and genes on which states are learned, and the scale of their values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import add
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +26,17 @@ class Scale:
     per_depth: bool
     """They grow with depth, as counts do."""
     logged: bool
+    units: np.ndarray | None = None
+    """Per gene: the value at which the scale turns from linear to logarithmic."""
+
+    def fitted(self, block: Block) -> Self:
+        """Take a third of each gene's mean as its unit, or 1 if that is more.
+
+        On a plain log scale, the dropouts of abundant genes would outweigh all else. With
+        larger units, a gene's range within a state would be linear, and so skewed.
+        """
+        means = np.asarray(block.mean(0, dtype=float))
+        return replace(self, units=np.maximum(means / 3, 1).astype(np.float32))
 
     def __call__(self, block: Block, size_factors: np.ndarray) -> np.ndarray:
         """Return dense values: logarithmic where they are large, and linear near zero."""
@@ -32,7 +44,10 @@ class Scale:
         values = block.data.astype(np.float32)
         if self.per_depth:
             values /= np.repeat(size_factors.astype(np.float32), np.diff(block.indptr))
-        values = values if self.logged else np.arcsinh(values)
+        if not self.logged:
+            values = np.arcsinh(
+                values if self.units is None else values / self.units[block.indices]
+            )
         return sparse.csr_array((values, block.indices, block.indptr), block.shape).toarray()
 
 
@@ -60,10 +75,10 @@ def _own_block(_: int, block: Block, rows: np.ndarray) -> list[tuple[Block, np.n
 
 def read_sample(
     cells: Cells, size_factors: np.ndarray, scale: Scale, gene_order: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the scaled values of the most variable genes, with their rows and columns.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Scale]:
+    """Return the scaled values of the most variable genes, their rows and columns, and the scale.
 
-    Both come in an order that the matrix's own does not affect. ``gene_order`` lists the columns
+    Cells and genes come in an order that the matrix's own does not affect. ``gene_order`` lists the columns
     that may be used, in such an order.
     """
     parts = [
@@ -81,7 +96,9 @@ def read_sample(
         # In single precision, the order in which cells were summed does not show.
         ranking = np.argsort(-variability[columns].astype(np.float32), kind="stable")
         columns = columns[np.sort(ranking[:N_GENES])]
-    values = scale(block[:, columns], size_factors[rows])
+    block = block[:, columns]
+    scale = scale.fitted(block)
+    values = scale(block, size_factors[rows])
     content = np.einsum("cg,g->c", values, np.sqrt(np.arange(len(columns)) + 2.0))
     order = np.argsort(content, kind="stable")
-    return values[order], rows[order], columns
+    return values[order], rows[order], columns, scale

@@ -12,7 +12,7 @@ _BETWEEN = np.array([1 / 3, 1 / 2, 2 / 3])
 _HALF_WINDOW = 1 / 6
 # Of the squared distance between two groups. It keeps the axis near the line between their means,
 # and away from directions in which the cells happen to vary little.
-_RIDGE = 0.05
+_RIDGE = 0.01
 # A few genes that switch together are a link, so a state must show without its leading genes:
 # by so many standard deviations, which alone would place five cells in six.
 _N_LEADING = 5
