@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ..._counts.cells import Cells
+from ..._counts.codetection import count_codetected
 from ..._counts.residuals import Residuals
-from ..._counts.sources.blocks import Block, as_dense
 from ..._runtime import require_memory
 from ..edge_table import Network, stored_qvalue
 from ..fdr import benjamini_hochberg_among
@@ -14,7 +14,7 @@ from .estimate import Correlations, true_correlations
 from .probability import probability_correlated
 
 # Bytes per entry of a matrix of genes by genes: what stays for each group, and what one needs.
-_BYTES_PER_GROUP, _WORKING_BYTES = 48, 72
+_BYTES_PER_GROUP, _WORKING_BYTES = 40, 72
 
 
 def check_coexpression_size(n_groups: int, n_genes: int) -> None:
@@ -24,11 +24,6 @@ def check_coexpression_size(n_groups: int, n_genes: int) -> None:
         f"The co-expression of {n_genes:,} genes in {n_groups:,} conditions",
         "Use fewer genes or conditions.",
     )
-
-
-def _detected_together(_: int, block: Block) -> tuple:
-    detected = as_dense((block > 0).astype(np.float32))
-    return (detected.T @ detected,)
 
 
 def _tests(pairs: Correlations, max_qvalue: float) -> pd.DataFrame:
@@ -46,7 +41,6 @@ def fit_coexpression(residuals: Residuals, values: Cells) -> Network:
     """Estimate and test every pair in each group; ``values`` show where genes are detected."""
     n_active = residuals.active.sum(1)
     max_qvalue = stored_qvalue(int((n_active * (n_active - 1) // 2).sum()))
-    together = values.sum(_detected_together)
     tables, corr, zscore, noise, nulls = [], [], [], [], []
     for k, pairs in enumerate(true_correlations(residuals)):
         probability = probability_correlated(pairs)
@@ -63,10 +57,10 @@ def fit_coexpression(residuals: Residuals, values: Cells) -> Network:
         table["kind"] = pd.Categorical.from_codes(
             np.ones(len(table), np.int8), pd.Index(["direct", "program"], object)
         )
-        table["n_cells"] = together[k][0][at].astype(np.int32)
         tables.append(table)
+    n_cells = count_codetected(values, [x[["source", "target"]].to_numpy() for x in tables])
     results = {
-        "edges": pd.concat(tables, ignore_index=True),
+        "edges": pd.concat(tables, ignore_index=True).assign(n_cells=np.concatenate(n_cells)),
         "max_qvalue": max_qvalue,
         "noise": np.array(noise),
         "null": pd.DataFrame(nulls).rename(index=str),
