@@ -60,6 +60,11 @@ def test_negative_correlations_of_skewed_levels_keep_their_size():
     assert matrix[0:30:2, 1:30:2].mean() == pytest.approx(-0.64, abs=0.05)
 
 
+def test_two_genes_alone_keep_their_correlation(counts):
+    matrix = get.matrix(fit(counts[:150].copy(), genes=["G001", "G003"]))
+    assert matrix.iloc[0, 1] == pytest.approx(0.49, abs=0.2)
+
+
 def test_edges_have_honest_errors(fitted):
     edges = get.edges(fitted)
     assert {"corr", "se", "probability", "kind", "n_cells"} <= set(edges)

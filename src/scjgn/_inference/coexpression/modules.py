@@ -79,12 +79,11 @@ def _factors(observed: np.ndarray, least_eigenvalue: float, most: int) -> np.nda
 def find_modules(
     corr: np.ndarray,
     reliability: np.ndarray,
-    n_cells: float | np.ndarray,
+    n_cells: float,
     *,
     resolution: float = 1.0,
     min_genes: int = 3,
     min_membership: float = 0.3,
-    rng: object = None,
 ) -> Modules:
     """Divide genes into modules.
 
@@ -100,8 +99,6 @@ def find_modules(
     resolution, min_genes, min_membership
         As in :func:`scjgn.tl.modules`.
     """
-    if isinstance(n_cells, np.ndarray):  # the earlier form: a mask of the significant pairs
-        corr, n_cells = corr * n_cells, np.log(corr.size) / np.abs(corr[n_cells]).min() ** 2
     # On the scale of the scores, all pairs are about equally precise.
     attenuation = np.sqrt(reliability)
     observed = (corr * np.outer(attenuation, attenuation)).astype(np.float32)

@@ -6,7 +6,7 @@ little about each other, but both go with its well-measured genes.
 """
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit, softmax
 
 from ..._runtime import gram
 from .estimate import Correlations
@@ -18,20 +18,19 @@ _SIMILARITIES = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7])
 _LOG_ODDS = np.arange(-12, 5.1, 0.25)
 # Log Bayes factors are binned, so that fitting costs the same for any number of pairs.
 _STEP, _LARGEST = 0.05, 20
-# So many pairs are counted as null in advance. Where data say little, the prior then says "null".
-_PRIOR_NULLS = 2
 
 
 def _posterior(log_factor: np.ndarray, stratum: np.ndarray, tested: np.ndarray) -> np.ndarray:
-    """Return each pair's probability, with the prior odds of its stratum at their most likely."""
+    """Return each pair's probability, given the share of its stratum that is correlated."""
     factors = np.exp(np.arange(-_LARGEST, _LARGEST + _STEP / 2, _STEP))
     place = np.rint((log_factor[tested].clip(-_LARGEST, _LARGEST) + _LARGEST) / _STEP)
     cell = stratum[tested].astype(np.int32) * len(factors) + place.astype(np.int32)
     counts = np.bincount(cell, minlength=(len(_SIMILARITIES) + 1) * len(factors))
     share = expit(_LOG_ODDS)
     likelihood = counts.reshape(-1, len(factors)) @ np.log1p(np.outer(factors - 1, share))
-    best = np.argmax(likelihood + _PRIOR_NULLS * np.log1p(-share), axis=1)
-    return expit(log_factor + _LOG_ODDS[best].astype(np.float32)[stratum]) * (tested | tested.T)
+    # The share's log has a uniform prior: where pairs are few or say little, it is low but not 0.
+    mean = softmax(likelihood + np.log1p(-share), axis=1) @ share
+    return expit(log_factor + logit(mean).astype(np.float32)[stratum]) * (tested | tested.T)
 
 
 def probability_correlated(pairs: Correlations) -> np.ndarray:
