@@ -85,6 +85,11 @@ def test_independent_genes_have_no_pairs_despite_a_rough_depth():
     assert max(map(n_pairs, (fit(null), rough))) <= 2
 
 
+def test_pure_poisson_counts_have_no_large_correlations():
+    matrix = get.matrix(fit(simulate(300, np.zeros((300, 1)), 10, log_sd=0))).to_numpy()
+    assert np.triu(matrix, 1).std() < 0.02
+
+
 def test_the_null_widens_where_cells_are_not_independent():
     twice = np.repeat(np.random.default_rng(0).normal(size=(500, 200)), 2, axis=0)
     z = np.corrcoef(twice.T) * np.sqrt(1000)

@@ -15,6 +15,8 @@ from .estimate import Correlations
 _SLAB_SD = 0.15
 # Pairs share a prior if the cosine between their genes' correlations lies in one of these bins.
 _SIMILARITIES = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7])
+# Correlations that together are smaller than this are chance, and make a gene like no other.
+_NO_PARTNER = 0.02
 _LOG_ODDS = np.arange(-12, 5.1, 0.25)
 # Log Bayes factors are binned, so that fitting costs the same for any number of pairs.
 _STEP, _LARGEST = 0.05, 20
@@ -37,7 +39,8 @@ def probability_correlated(pairs: Correlations) -> np.ndarray:
     """Return genes by genes, with 1 on the diagonal and 0 for a gene that is not active."""
     tested = np.triu(np.isfinite(pairs.se), 1)
     attenuation = np.outer(np.sqrt(pairs.reliability), np.sqrt(pairs.reliability))
-    signal_to_noise = (_SLAB_SD * attenuation / pairs.null_sd) ** 2
+    # A slab narrower than the noise could not be told from a slight fault in the null.
+    signal_to_noise = np.maximum(_SLAB_SD * attenuation / pairs.null_sd, 1) ** 2
     shrinkage = signal_to_noise / (1 + signal_to_noise)
     log_factor = (pairs.z**2 * shrinkage - np.log1p(signal_to_noise)) / 2
 
@@ -45,7 +48,7 @@ def probability_correlated(pairs: Correlations) -> np.ndarray:
     # Posterior means, of which those between well-measured genes count for more.
     profiles = _posterior(log_factor, stratum, tested) * shrinkage * pairs.corr
     profiles *= np.sqrt(attenuation)
-    profiles /= np.linalg.norm(profiles, axis=1, keepdims=True) + 1e-20
+    profiles /= np.maximum(np.linalg.norm(profiles, axis=1, keepdims=True), _NO_PARTNER)
     profiles[np.abs(profiles) < 1e-12] = 0  # subnormal products are slow
     similarity = np.abs(gram(profiles))
     for edge in _SIMILARITIES:
