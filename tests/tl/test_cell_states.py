@@ -115,8 +115,9 @@ def test_rare_cells_and_doublets_show_among_abundant_genes_that_drop_out():
 def test_each_state_has_its_own_slope_on_depth():
     rng = np.random.default_rng(0)
     log_fold = np.zeros((4000, 200))
-    log_fold[:2000, :30], log_fold[2000:, :30] = 1, -5
-    adata = counts_of(log_fold, rng, depth := rng.lognormal(0, 0.7, 4000))
+    depth = rng.lognormal(0, 0.7, 4000)
+    log_fold[:2000, :30] = 2 + 0.5 * np.log(depth[:2000, None])
+    adata = counts_of(log_fold, rng, depth)
 
     def markers_correlation(**arguments):
         adata.obs["type"] = np.repeat(["on", "off"], 2000)

@@ -78,8 +78,8 @@ def read_sample(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Scale]:
     """Return the scaled values of the most variable genes, their rows and columns, and the scale.
 
-    Cells and genes come in an order that the matrix's own does not affect. ``gene_order`` lists the columns
-    that may be used, in such an order.
+    Cells and genes come in an order that the matrix's own does not affect. ``gene_order`` lists
+    the columns that may be used, in such an order.
     """
     parts = [
         x for group in cells.reduce(_own_block, add, np.arange(len(cells.group))) for x in group
