@@ -163,14 +163,15 @@ def power():
 
 
 def speed():
-    """PBMC 3k's four commonest kinds of cell, with new counts drawn for 10,000 cells."""
+    """10,000 cells drawn around the profiles of PBMC 3k's four commonest kinds of cell."""
     cells, rng = read_real("umi_pbmc3k"), np.random.default_rng(0)
-    cells = cells[cells.obs["cell_type"].isin(cells.obs["cell_type"].value_counts().index[:4])]
-    drawn = cells[rng.choice(cells.n_obs, 10000)]
-    counts = sparse.csr_matrix(drawn.X, dtype=np.float32, copy=True)
-    counts.data = rng.poisson(counts.data).astype(np.float32)
-    counts.eliminate_zeros()
-    obs = {"type": drawn.obs["cell_type"].to_numpy(), "condition": rng.choice(["a", "b"], 10000)}
+    types, blocks = cells.obs["cell_type"].value_counts().index[:4], []
+    for one in types:
+        profile = np.ravel(cells[cells.obs["cell_type"] == one].X.mean(0))
+        means = rng.lognormal(0, 0.4, (2500, 1)) * profile * rng.gamma(4, 0.25, (2500, len(profile)))
+        blocks.append(sparse.csr_matrix(rng.poisson(means), dtype=np.float32))
+    counts = sparse.vstack(blocks)
+    obs = {"type": np.repeat(list(types), 2500), "condition": rng.choice(["a", "b"], 10000)}
     obs |= {
         "donor": rng.choice(list("stuvwxyz"), 10000),
         "guide": rng.integers(-50, 200, 10000).clip(0),
