@@ -68,14 +68,11 @@ class MeasuredSets:
 
     levels: RelativeLevels
     genes: np.ndarray
-    """The columns that ``levels`` holds, the best measured first."""
+    """The columns that ``levels`` holds, ascending."""
     members: list[np.ndarray]
-    """Per set, ascending positions in ``genes``."""
-
-    @property
-    def background(self) -> np.ndarray:
-        """A mask of the genes that show what all genes share."""
-        return np.arange(len(self.genes)) < _BACKGROUND_GENES
+    """Per set, positions in ``genes``, the best measured first."""
+    background: np.ndarray
+    """Likewise, the genes that show what all genes share."""
 
     @property
     def leading(self) -> list[np.ndarray]:
@@ -92,7 +89,8 @@ class MeasuredSets:
     def weighted(self) -> WeightedSets:
         """What a pass over the cells needs; it holds nothing per cell."""
         weights = self.block_weights * (self.levels.inverse_mean.T > 0)
-        return WeightedSets(weights, Covariation.of(self.members, self.background))
+        in_background = np.isin(np.arange(len(weights)), self.background)
+        return WeightedSets(weights, Covariation.of(self.members, in_background))
 
     @cached_property
     def information(self) -> np.ndarray:
@@ -150,11 +148,10 @@ def measure_sets(
     """
     pooled = levels.precision(np.zeros(len(levels.strata), int))[0]
     order = np.argsort(-pooled, kind="stable")
-    needed = np.isin(order, np.concatenate(members)) | (np.arange(len(order)) < _BACKGROUND_GENES)
-    genes = order[needed]
-    place = np.zeros(len(order), np.int64)
-    place[genes] = np.arange(len(genes))
-    sets = MeasuredSets(levels.select(genes), genes, [np.sort(place[x]) for x in members])
+    rank, background = np.argsort(order), order[:_BACKGROUND_GENES]
+    genes = np.unique(np.concatenate([*members, background]))
+    ranked = [np.searchsorted(genes, x[np.argsort(rank[x])]) for x in members]
+    sets = MeasuredSets(levels.select(genes), genes, ranked, np.searchsorted(genes, background))
     if not len(odd := _odd_cells(sets)):
         return sets
     counts = sets.levels.counts

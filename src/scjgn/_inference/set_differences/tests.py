@@ -157,7 +157,7 @@ def compare_sets(
         "Use fewer sets or conditions.",
     )
     patterns, variance = Patterns.fit(sets), sets.variance
-    pairs = np.array(np.triu_indices(sets.background.sum(), 1))
+    pairs = sets.background[np.array(np.triu_indices(len(sets.background), 1))]
     controls = np.random.default_rng(rng).choice(
         pairs, min(_N_CONTROLS, pairs.shape[1]), False, axis=1
     )
