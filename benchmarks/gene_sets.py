@@ -168,7 +168,9 @@ def speed():
     types, blocks = cells.obs["cell_type"].value_counts().index[:4], []
     for one in types:
         profile = np.ravel(cells[cells.obs["cell_type"] == one].X.mean(0))
-        means = rng.lognormal(0, 0.4, (2500, 1)) * profile * rng.gamma(4, 0.25, (2500, len(profile)))
+        means = (
+            rng.lognormal(0, 0.4, (2500, 1)) * profile * rng.gamma(4, 0.25, (2500, len(profile)))
+        )
         blocks.append(sparse.csr_matrix(rng.poisson(means), dtype=np.float32))
     counts = sparse.vstack(blocks)
     obs = {"type": np.repeat(list(types), 2500), "condition": rng.choice(["a", "b"], 10000)}

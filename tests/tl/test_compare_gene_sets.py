@@ -89,6 +89,13 @@ def test_sparse_genes_that_never_meet_in_one_group_are_no_difference():
     assert not found(programs(obs, fold=fold), sets=sets)
 
 
+def test_sets_of_hardly_detected_genes_are_no_difference():
+    obs, _ = two(300, 3)
+    sets = {str(i): [f"g{j}" for j in range(i, i + 3)] for i in range(30, 1500, 3)}
+    adata = programs(obs, n_genes=1600, fold=np.where(np.arange(1600) < 1500, 0.003, 1))
+    assert not found(adata, sets=sets, covariates="donor")
+
+
 def test_a_worse_estimate_of_depth_is_no_difference():
     obs, second = two(3000)
     error = np.random.default_rng(1).lognormal(0, 0.25 * second)

@@ -136,7 +136,7 @@ def set_differences(
     points = [(dot(INK, 4), f"one {replicate}" if replicate else "mean, 95% CI")]
     add_legend(beside, [("Fit", [(line(c), text) for text, c in fits.items()]), ("", points)])
     n_found, n_shown = ((table["qvalue"] <= fdr).sum() for table in (tests, shown))
-    caption = f"{n_found:,} of {len(tests):,} tests have q ≤ {fdr:g}, of which {n_shown} are shown."
+    caption = f"q ≤ {fdr:g} in {n_found:,} of {len(tests):,} tests; shown: {n_shown} of those."
     if not n_found:
         limit = limit_of_detection("covariation", comparisons["detectable"])
         caption = f"None of {len(tests):,} tests has q ≤ {fdr:g}. {limit}"

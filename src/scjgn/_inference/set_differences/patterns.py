@@ -40,7 +40,9 @@ class Forms:
         """Return each form's variance if the genes were independent, given genes by strata."""
         spread, overlap = self.axes.power(2) @ variance, self.diagonal @ variance
         own = self.diagonal.power(2) @ variance**2
-        return (spread[self.first] * spread[self.second] + overlap**2 - 2 * own).clip(0)
+        all_products = spread[self.first] * spread[self.second]
+        # A stratum that has none of a form's pairs leaves rounding error, which must not count.
+        return np.maximum(all_products + overlap**2 - 2 * own, 1e-4 * all_products)
 
 
 @dataclass(frozen=True)

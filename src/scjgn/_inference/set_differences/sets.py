@@ -15,6 +15,8 @@ from .covariation import Covariation, ratio
 _BACKGROUND_GENES = 1000
 # The pairs of a set's best measured genes hold most of its weight.
 _LEADING_GENES = 60
+# Fewer genes than this meet in one cell by chance, in some set of any large collection.
+_GENES_OF_ODD_CELL = 6
 
 
 def _moments(
@@ -121,10 +123,12 @@ class MeasuredSets:
 
 
 def _largest_squares(weighted: WeightedSets, b: int, relative: np.ndarray, cell: np.ndarray) -> Any:
-    squares = np.square(
-        weighted(b, relative)[1] * weighted.pair_weights[0, :, b, None], dtype=float
-    )
-    return squares.sum(1), squares.max(1), cell[squares.argmax(1)]
+    values, covariation, _ = weighted(b, relative)
+    products = covariation * weighted.pair_weights[0, :, b, None]
+    own = weighted.covariation.sums[: len(products)] @ (values * values)
+    squares = np.square(products, dtype=float)
+    broad = squares * (products > (_GENES_OF_ODD_CELL - 1) * own)
+    return squares.sum(1), broad.max(1), cell[broad.argmax(1)]
 
 
 def _keep_largest(a: tuple, b: tuple) -> tuple:
