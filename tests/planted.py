@@ -57,7 +57,7 @@ def plant_differences(adata, pairs, genes=()):
     tests = table(genes, [*sides, "gene"], ["rewiring", "qvalue"])
     pairs_of_groups = combinations(range(adata.obs["condition"].nunique()), 2)
     adata.uns["joint_network"]["differences"] = {
-        "comparisons": table(pairs_of_groups, sides, []),
+        "comparisons": table(pairs_of_groups, sides, []).assign(n_genes=adata.n_vars),
         "edges": edges.assign(pvalue=1e-4, qvalue=1e-3),
         "genes": tests.assign(pvalue=tests["qvalue"] / 10),
         "max_qvalue": 1.0,

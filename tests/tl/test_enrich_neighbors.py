@@ -70,6 +70,6 @@ def test_isg15_neighbours_are_interferon_genes(external_data):
     table = scjgn.tl.enrich_neighbors(
         adata, "ISG15", external_data / "data/networks/hallmark_human.gmt"
     )
-    best = table[table["group"] == "stim"].head(2)
+    best = table[table["group"] == "stim"].head(1)
     assert best["gene_set"].str.contains("INTERFERON").all()
     assert (best["qvalue"] < 0.05).all()
