@@ -114,6 +114,5 @@ def read_rewiring(network: StoredNetwork, groups: Any = None) -> pd.DataFrame:
 def read_comparisons(network: StoredNetwork, groups: Any = None) -> pd.DataFrame:
     """Return a row per comparison; format 1 has no values for the newer columns."""
     table = among(network, read_entry(network)["comparisons"], groups)
-    missing = {"pvalue", "detectable"}.difference(table.columns)
-    n_tests = table["n_genes"] * (table["n_genes"] - 1) // 2
-    return table.assign(n_tests=n_tests, **dict.fromkeys(missing, np.nan))
+    table = table.reindex(columns=table.columns.union(["n_genes", "pvalue", "detectable"]))
+    return table.assign(n_tests=table["n_genes"] * (table["n_genes"] - 1) // 2)
