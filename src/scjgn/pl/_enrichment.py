@@ -158,7 +158,7 @@ def enrichment(
         return finish(panels, ax, show)
 
     n_genes = len(tables)
-    tables = [tables[i] for i in choose_panels([-table["pvalue"].min() for table in tables], ax)]
+    tables = [tables[i] for i in choose_panels([1 - table["pvalue"].min() for table in tables], ax)]
     names = [fitted(name, 46, lines=2) for name in sets]
     lines = [line for name in names for line in name.split("\n")]
     columns = max(map(_column_names, tables), key=len)

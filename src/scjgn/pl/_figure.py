@@ -69,6 +69,8 @@ def _grid_shape(n_panels: int, ncols: int | None) -> tuple[int, int]:
 def choose_panels(content: Sequence[float] | np.ndarray, ax: AxesLike) -> np.ndarray:
     """Return the positions of the panels to draw: all, or of too many those with most content."""
     room = max(np.asarray(ax, object).size, MAX_PANELS)
+    if len(content) > room and np.any(content):  # empty panels are the first to go
+        room = min(room, int(np.count_nonzero(content)))
     return np.sort(np.argsort(-np.asarray(content), kind="stable")[:room])
 
 
