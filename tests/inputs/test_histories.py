@@ -100,6 +100,13 @@ def test_cells_that_share_their_noise_are_refused(change):
         read(adata)
 
 
+@pytest.mark.parametrize("method", ["zip", "mcimpute"])
+def test_imputed_counts_without_their_record_are_refused(method):
+    imputed = pp.impute_zip(counts(600, 60), "condition", method=method, copy=True)
+    with pytest.raises(ValueError, match="imputed"):
+        read(ad.AnnData(imputed.layers["imputed"], imputed.obs[["condition"]]))
+
+
 @pytest.mark.parametrize("n_genes", [50, 200])
 @pytest.mark.parametrize("name", ["umi_pbmc3k", "fulllength_kolodziejczyk2015_mesc"])
 def test_real_cell_types_are_not_taken_for_smoothing(external_data, name, n_genes):

@@ -1,4 +1,4 @@
-"""Cells that are not separate measurements: exact copies, and cells that share their noise."""
+"""Values that are not separate measurements: exact copies, and smoothed or imputed values."""
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,8 @@ _LEAST_NOISE = 0.01
 # Neighbours in real data still agree along a few directions, in which cell types are not linear.
 # The public data sets reach 0.11 with 50 genes and 0.05 with 200; smoothed ones 0.19 and more.
 _SHARED_BY_CHANCE, _SHARED_DIRECTIONS = 0.05, 6
+# Where ten zeros are due, chance leaves under a quarter of them in one gene of 360.
+_ZEROS_DUE, _FEWEST_WITNESSES = 10, 10
 
 
 def find_copies(signatures: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -58,3 +60,14 @@ def lack_own_noise(values: np.ndarray) -> bool:
         return True
     white = scores @ ((axes / np.sqrt(variances)) @ axes.T)
     return _neighbor_correlation(white) > _SHARED_BY_CHANCE + _SHARED_DIRECTIONS / n_genes
+
+
+def lack_zeros(counts: np.ndarray) -> bool:
+    """Tell whether most genes have far fewer zeros than their ones and twos imply.
+
+    Any mixture of Poissons has at least f1^2 / (2 f2) zeros (Chao 1987). Imputing fills them.
+    """
+    zeros, ones, twos = (np.count_nonzero(counts == value, axis=0) for value in range(3))
+    least = ones * (ones - 1) / (2 * (twos + 1))
+    lacking = (zeros < least / 4)[least > _ZEROS_DUE]
+    return bool(lacking.sum() >= max(_FEWEST_WITNESSES, len(lacking) / 2))

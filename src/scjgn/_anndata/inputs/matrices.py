@@ -11,7 +11,7 @@ from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
 from ..._counts.cells import Cells
-from ..._counts.dependence import MOST_GENES, find_copies, lack_own_noise
+from ..._counts.dependence import MOST_GENES, find_copies, lack_own_noise, lack_zeros
 from ..._counts.expression import Kind
 from ..._counts.sources.blocks import as_sparse
 from ..._counts.sources.dask import DaskSource
@@ -179,11 +179,16 @@ def find_matrix(
 def _refuse_smoothed(matrix: Matrix) -> None:
     best_measured = np.argsort(-matrix.survey.n_nonzero, kind="stable")[:MOST_GENES]
     values = first_cells(matrix.cells, best_measured)
+    advice = "That links unrelated genes. Name the original counts with layer= or use_raw=True."
     if lack_own_noise(np.arcsinh(values.astype(np.float32, order="C"))):
         raise ValueError(
             f"The cells of {matrix.slot} are not independent measurements: they share their noise, "
-            "as smoothed or imputed values and metacells that overlap do, and that links unrelated "
-            "genes. Name a matrix of the original counts with layer= or use_raw=True."
+            f"as smoothed or imputed values and metacells that overlap do. {advice}"
+        )
+    if matrix.kind in COUNT_KINDS and lack_zeros(values):
+        raise ValueError(
+            f"{matrix.slot} has far fewer zeros than counts can, as if they were imputed. {advice} "
+            "The result of scjgn.pp.impute_zip is read with layer='imputed'."
         )
 
 
