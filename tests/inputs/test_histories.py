@@ -102,7 +102,7 @@ def test_cells_that_share_their_noise_are_refused(change):
 
 @pytest.mark.parametrize("method", ["zip", "mcimpute"])
 def test_imputed_counts_without_their_record_are_refused(method):
-    imputed = pp.impute_zip(counts(600, 60), "condition", method=method, copy=True)
+    imputed = pp.impute_zip(counts(600, 100), "condition", method=method, copy=True)
     with pytest.raises(ValueError, match="imputed"):
         read(ad.AnnData(imputed.layers["imputed"], imputed.obs[["condition"]]))
 

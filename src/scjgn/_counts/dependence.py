@@ -63,11 +63,10 @@ def lack_own_noise(values: np.ndarray) -> bool:
 
 
 def lack_zeros(counts: np.ndarray) -> bool:
-    """Tell whether most genes have far fewer zeros than their ones and twos imply.
+    """Tell whether many genes have far fewer zeros than their ones and twos imply.
 
     Any mixture of Poissons has at least f1^2 / (2 f2) zeros (Chao 1987). Imputing fills them.
     """
     zeros, ones, twos = (np.count_nonzero(counts == value, axis=0) for value in range(3))
     least = ones * (ones - 1) / (2 * (twos + 1))
-    lacking = (zeros < least / 4)[least > _ZEROS_DUE]
-    return bool(lacking.sum() >= max(_FEWEST_WITNESSES, len(lacking) / 2))
+    return bool(np.count_nonzero((zeros < least / 4) & (least > _ZEROS_DUE)) >= _FEWEST_WITNESSES)
