@@ -71,6 +71,17 @@ class Cells:
         """Return the same source, with the cells outside the mask left out."""
         return replace(self, group=np.where(mask, self.group, LEFT_OUT))
 
+    def sample(self, n_cells: int, key: np.ndarray) -> Self:
+        """Keep about so many cells of each larger group, evenly spaced in the key's order.
+
+        Cells with equal keys stay or go together, so the order of the rows does not matter.
+        """
+        mask = np.ones(len(key), dtype=bool)
+        for k in np.flatnonzero(self.sizes > n_cells):
+            rank = np.unique(key[self.group == k], return_inverse=True)[1]
+            mask[self.group == k] = rank % (self.sizes[k] // n_cells) == 0
+        return self.keep(mask)
+
     def of_groups(self, groups: np.ndarray) -> Self:
         """Return the same source with these groups alone, numbered anew."""
         renumbered = np.full(self.n_groups + 1, LEFT_OUT)

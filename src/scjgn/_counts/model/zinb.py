@@ -1,6 +1,7 @@
 """Fitting the count model to every gene."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, logit
@@ -18,7 +19,11 @@ _MIN_MEAN_FOR_DROPOUT = 1.2
 
 @dataclass(frozen=True)
 class CountModel:
-    """One group's fit: P(y) = dropout [y = 0] + (1 - dropout) NB(y; mean * size factor, size)."""
+    """One group's fit.
+
+    A count is lost with probability ``dropout``, whatever the gene's level. Otherwise the gene is
+    off with probability ``off``, and else the count is NB(mean * size factor, size).
+    """
 
     mean: np.ndarray
     size: np.ndarray
@@ -28,18 +33,29 @@ class CountModel:
     cells_at_node: np.ndarray
     mean_count: np.ndarray
     observed_zeros: np.ndarray
+    off: np.ndarray
+
+    def with_genes_off(self, fraction: np.ndarray) -> Self:
+        """Return the same distribution, with a fraction of each gene's dropouts taken as off."""
+        dropout = self.dropout * (1 - fraction)
+        return replace(self, dropout=dropout, off=(self.dropout - dropout) / (1 - dropout))
 
     def expected(self, log_depth: np.ndarray) -> np.ndarray:
         """Return the negative binomial's mean, depths by genes."""
         return np.exp(log_depth)[:, None] * self.mean
 
     def log_zero_probability(self, log_depth: np.ndarray) -> np.ndarray:
-        """Return the log probability of a zero that is not a dropout, depths by genes."""
+        """Return the negative binomial's log probability of a zero, depths by genes."""
         return -self.size * np.log1p(self.expected(log_depth) / self.size)
+
+    def _log_real_zero(self, log_depth: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            sampled = np.log1p(-self.off) + self.log_zero_probability(log_depth)
+            return np.logaddexp(np.log(self.off), sampled)
 
     def dropout_given_zero(self, log_depth: np.ndarray) -> np.ndarray:
         """Return the probability that a zero is a dropout, depths by genes."""
-        return expit(logit(self.dropout) - self.log_zero_probability(log_depth))
+        return expit(logit(self.dropout) - self._log_real_zero(log_depth))
 
     def average(self, at_nodes: np.ndarray) -> np.ndarray:
         """Return the mean over cells of a function of depth, given at the grid's nodes."""
@@ -47,7 +63,7 @@ class CountModel:
 
     def zero_fit(self) -> dict[str, np.ndarray]:
         """Return, per gene, what shows how well the model explains the zeros."""
-        real_zeros = self.average(np.exp(self.log_zero_probability(self.grid.nodes)))
+        real_zeros = self.average(np.exp(self._log_real_zero(self.grid.nodes)))
         return {
             "mean_count": self.mean_count,
             "observed_zeros": self.observed_zeros,
@@ -127,6 +143,7 @@ def fit_count_models(expression: Expression, *, parsimonious: bool = True) -> li
             cells_at_node=sums.cells,
             mean_count=sums.total.sum(1) / sums.cells.sum(),
             observed_zeros=1 - sums.nonzero.sum(1) / sums.cells.sum(),
+            off=np.zeros(n_genes),
         )
         for sums, fit in zip(groups, np.split(np.vstack(list(fits)), len(groups)), strict=True)
     ]

@@ -1,7 +1,7 @@
 """Count-copula scores: the expected latent normal value behind each count.
 
 A count y confines the latent value to (a, b] = (ndtri F(y - 1), ndtri F(y)], where F is the gene's
-negative binomial at the cell's depth. The score is the normal's mean on that interval. A zero's
+distribution at the cell's depth. The score is the normal's mean on that interval. A zero's
 score is shrunk towards 0 by the probability that it is a dropout, which tells nothing.
 """
 
@@ -36,8 +36,8 @@ def _tabulate(model: CountModel, first_row: np.ndarray, n_rows: np.ndarray) -> n
     order = np.argsort(-n_rows)
     size, expected = model.size[order, None], model.expected(model.grid.nodes).T[order]
     log_ratio = np.log(expected / (expected + size))
-    log_mass = model.log_zero_probability(model.grid.nodes).T[order]
-    cumulative, bounded = np.zeros_like(log_mass), np.full_like(log_mass, _TAIL)
+    log_mass = (model.log_zero_probability(model.grid.nodes) + np.log1p(-model.off)).T[order]
+    cumulative, bounded = model.off[order, None], np.full_like(log_mass, _TAIL)
     density_below = np.full_like(log_mass, _normal_density(ndtri(_TAIL)))
     for count in range(n_rows.max()):
         n = np.count_nonzero(n_rows > count)
@@ -110,5 +110,6 @@ class CopulaScorer:
         genes = counts.indices[large]
         size, expected = self.model.size[genes], self.model.mean[genes] * np.exp(log_depth[cells])
         middle = betainc(size, np.rint(counts.data[large]) + 0.5, size / (size + expected))
-        scores[cells, genes] = ndtri(_bounded(middle))
+        off = self.model.off[genes]
+        scores[cells, genes] = ndtri(_bounded(off + (1 - off) * middle))
         return scores

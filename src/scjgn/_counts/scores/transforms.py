@@ -10,10 +10,12 @@ import numpy as np
 from ..._runtime import require_memory, thread_map
 from ..expression import Expression
 from ..model import CountModel, estimate_depth, fit_count_models, measurement, totals_as_estimate
+from ..shared_depth import without_spurious_depth
 from ..sources.blocks import Block, as_dense
 from ..sources.sliced import SlicedSource
 from .copula import CopulaScorer
 from .ranks import nonparanormal, zero_inflated_zscores
+from .zeros import tell_zeros_apart
 
 Transform: TypeAlias = Literal[
     "auto", "copula", "nonparanormal", "zi_zscore", "log", "ecdf", "none"
@@ -65,6 +67,7 @@ def with_count_models(
     """Fit the count model, and add what it tells about noise and about depth."""
     zi_zscore = transform == "zi_zscore"
     models = fit_count_models(expression, parsimonious=not zi_zscore)
+    depth_order = expression.size_factors
     totals = None if expression.depth is None else expression.depth.totals
     if totals is not None and transform == "copula":
         expression = replace(expression, depth=estimate_depth(expression, totals, models))
@@ -72,6 +75,8 @@ def with_count_models(
     elif totals is not None:
         depth = totals_as_estimate(expression, totals, models, scores_skip_dropouts=zi_zscore)
         expression = replace(expression, depth=depth)
+    if transform == "copula":
+        models = tell_zeros_apart(expression, models, depth_order)
     return replace(expression, measurement=measurement(models)), models
 
 
@@ -117,6 +122,7 @@ def make_scores(expression: Expression, transform: Transform, *, threshold: floa
     threshold
         For ``"zi_zscore"``: a zero is a dropout from this probability up.
     """
+    expression = without_spurious_depth(expression)
     cells = expression.cells
     models: list[CountModel] = []
     if transform == "none":
