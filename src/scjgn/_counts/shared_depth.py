@@ -45,7 +45,9 @@ def _rise_together(expression: Expression) -> bool:
     intercept = sparse.csr_array(np.ones((len(expression.cells.group), 1)))
     terms = [intercept] if expression.covariates is None else [intercept, expression.covariates]
     is_counts = expression.kind in ("counts", "fractional")
-    sums = expression.cells.sum(lambda *block: _products(is_counts, *block), sparse.hstack(terms, "csr"))
+    sums = expression.cells.sum(
+        lambda *block: _products(is_counts, *block), sparse.hstack(terms, "csr")
+    )
     covariance = sum(own - cross.T @ np.linalg.pinv(gram) @ cross for own, cross, gram in sums)
     varies = covariance.diagonal() > 1e-6
     sd = np.sqrt(covariance.diagonal()[varies])

@@ -11,6 +11,7 @@ from scipy import sparse
 # Every test of a small network is kept; of a larger one, those up to this q-value.
 MAX_COMPLETE_TESTS = 250_000
 MAX_STORED_QVALUE = 0.25
+KINDS = pd.Index(["direct", "program"], dtype=object)
 
 
 def stored_qvalue(n_tests: int) -> float:
@@ -25,6 +26,8 @@ class EdgeTests:
     table: pd.DataFrame
     """``group``, ``source`` and ``target`` as positions, then ``pcor``, ``pvalue``, ``qvalue``."""
     max_qvalue: float
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """What the test fitted, to store beside the table."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,21 @@ class Network:
         stored = [sparse.csr_array(matrix) for matrix in precision]
         matrices = {"precision": stored, "pcor": [partial_correlation(x) for x in stored]}
         matrices |= {name: x for name, x in others.items() if x is not None}
-        results = {"edges": tests.table, "max_qvalue": tests.max_qvalue, **details}
+        results = {"edges": tests.table, "max_qvalue": tests.max_qvalue, **tests.details, **details}
         return cls(results, matrices, factors)
+
+
+def is_listed(table: pd.DataFrame, pairs: np.ndarray) -> np.ndarray:
+    """Tell which rows of an edge table join one of these pairs of genes, given as two rows."""
+    first, second = np.sort(pairs, axis=0).astype(np.int64)
+    return np.isin(
+        (table["source"].to_numpy(np.int64) << 32) + table["target"], (first << 32) + second
+    )
+
+
+def without_pairs(table: pd.DataFrame, pairs: np.ndarray | None) -> pd.DataFrame:
+    """Return an edge table without some pairs of genes."""
+    return table if pairs is None else table[~is_listed(table, pairs)].reset_index(drop=True)
 
 
 def partial_correlation(precision: Any) -> Any:

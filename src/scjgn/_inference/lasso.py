@@ -22,8 +22,8 @@ from .._runtime import (
 )
 from ..ggm._neighborhoods import Rule, SingleSelection, select_neighborhoods
 from ..ggm._selection import ric_penalty
-from .edge_table import EdgeTests, stored_qvalue
-from .edges import edge_tests, infer_edges
+from .edge_table import Network
+from .edges import EdgeOptions, find_edges_separately
 from .joint import JointOptions
 
 Method: TypeAlias = Literal["glasso", "mb"]
@@ -69,7 +69,7 @@ def _select(
         return select_neighborhoods(correlation, n_cells, rule=options.rule, **search)
     found = ggm.select_penalties(correlation, n_cells, **search)
     table = found.table.drop(columns="lambda2")
-    return SingleSelection(found.fit.precision[0], found.sparse_fit.precision[0], table)
+    return SingleSelection(found.fit.precision[0], table)
 
 
 def _fit_group(
@@ -87,33 +87,34 @@ def _fit_group(
             rng=seed,
         )
     cells = order_by_content(own.gather()[0].astype(np.float32, copy=False))
-    chosen = _select(
-        *data, lambda1=ric_penalty(cells, np.random.default_rng(seed)), criterion="bic"
+    penalty = ric_penalty(cells, np.random.default_rng(seed))
+    chosen, by_bic = (
+        _select(*data, lambda1=penalty, criterion="bic"),
+        _select(*data, criterion="bic"),
     )
-    by_bic = _select(*data, criterion="bic")
     table = pd.concat([by_bic.table.assign(selected=False), chosen.table])
-    table = table.sort_values("lambda1", ascending=False)
-    return SingleSelection(chosen.precision, by_bic.sparse_precision, table)
+    return SingleSelection(chosen.precision, table.sort_values("lambda1", ascending=False))
 
 
 def fit_separately(
-    residuals: Residuals, options: LassoOptions, seed: int
-) -> tuple[list[sparse.csr_array], pd.DataFrame, EdgeTests]:
-    """Return each group's precision matrix, the table of all fits tried, and the edge tests."""
+    residuals: Residuals, options: LassoOptions, test: EdgeOptions, seed: int
+) -> Network:
+    """Fit and test each group by itself."""
     moments = compute_moments(residuals)
-    n_groups, n_genes = moments.active.shape
-    limit = stored_qvalue(n_groups * n_genes * (n_genes - 1) // 2)
+    n_groups = len(moments.dof)
 
-    def fit_and_test(k: int) -> tuple[sparse.csr_array, pd.DataFrame, pd.DataFrame]:
+    def fit(k: int) -> tuple[sparse.csr_array, pd.DataFrame]:
         found = _fit_group(residuals, k, moments.correlation[k], options, seed)
-        table = edge_tests(infer_edges(moments.of_group(k), found.sparse_precision[None])).table
-        kept = table[table["qvalue"] <= limit].assign(group=np.int32(k))
-        return sparse.csr_array(found.precision), found.table.assign(group=k), kept
+        return sparse.csr_array(found.precision), found.table.assign(group=k)
 
     # These two read the cells and share out their own work, perhaps through Dask.
     each = map if options.criterion in ("stars", "ric") else thread_map
     with single_threaded_blas():
-        results = with_progress(each(fit_and_test, range(n_groups)), "Conditions", n_groups)
-        precision, tried, edges = map(list, zip(*results, strict=True))
-    tests = EdgeTests(pd.concat(edges, ignore_index=True), limit)
-    return precision, pd.concat(tried, ignore_index=True), tests
+        precision, tried = zip(
+            *with_progress(each(fit, range(n_groups)), "Conditions", n_groups), strict=True
+        )
+    selection = pd.concat(tried, ignore_index=True)
+    chosen = selection.loc[selection["selected"], ["lambda1", "converged"]].to_dict("list")
+    return Network.of_precision(
+        precision, find_edges_separately(moments, test), {"selection": selection, **chosen}
+    )

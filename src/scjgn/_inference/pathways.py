@@ -1,11 +1,13 @@
 """A joint network for each of many gene sets, as flat tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._counts.moments import Moments, compute_set_moments
 from .._counts.residuals import Residuals
@@ -19,6 +21,7 @@ from .._runtime import (
     single_threaded_blas,
 )
 from .edge_table import stored_qvalue
+from .edges import EdgeOptions
 from .joint import JointOptions, fit_joint
 
 # Per group and pair of a set's genes: the sums, the blocks being added, and the correlation.
@@ -40,27 +43,27 @@ def _fit_set(
     genes: np.ndarray,
     moments: Moments,
     options: JointOptions,
+    test: EdgeOptions,
     subsample: Subsampler | None,
     seed: int,
-    max_qvalue: float,
 ) -> PathwayFits:
     with one_thread():
-        selection, tests = fit_joint(moments, options, subsample, seed)
-    edges = tests.table[tests.table["qvalue"] <= max_qvalue]
-    precision = selection.fit.precision
-    group, source, target = np.nonzero(np.triu(precision))
-    places = {"group": group.astype(np.int32), "source": genes[source], "target": genes[target]}
-    summary = {
-        "lambda1": selection.lambda1,
-        "lambda2": selection.lambda2,
-        "converged": selection.fit.converged,
+        network = fit_joint(moments, options, test.of_genes(genes), subsample, seed)
+    results, edges = network.results, network.results["edges"]
+    entries = sparse.vstack([sparse.triu(x) for x in network.matrices["precision"]], format="coo")
+    group, source = np.divmod(entries.row, len(genes))
+    places = {
+        "group": group.astype(np.int32),
+        "source": genes[source],
+        "target": genes[entries.col],
     }
+    summary = {name: results.get(name, np.nan) for name in ("lambda1", "lambda2")}
     return PathwayFits(
-        summary=pd.DataFrame([summary]),
+        summary=pd.DataFrame([summary | {"converged": results["convergence"]["converged"]}]),
         members=pd.DataFrame({"gene": genes}),
         edges=edges.assign(source=genes[edges["source"]], target=genes[edges["target"]]),
-        precision=pd.DataFrame(places | {"value": precision[group, source, target]}),
-        selection=selection.table,
+        precision=pd.DataFrame(places | {"value": entries.data}),
+        selection=results.get("selection", pd.DataFrame()),
     )
 
 
@@ -82,6 +85,7 @@ def fit_gene_sets(
     residuals: Residuals,
     gene_sets: Sequence[np.ndarray],
     options: JointOptions,
+    test: EdgeOptions,
     *,
     n_jobs: int | None,
     rng: Any,
@@ -101,9 +105,9 @@ def fit_gene_sets(
             gene_sets[i].astype(np.int32),
             moments[i],
             options,
+            replace(test, max_qvalue=max_qvalue),
             subsampler and subsampler.select(gene_sets[i]),
             seed,
-            max_qvalue,
         )
         for i in order
     )

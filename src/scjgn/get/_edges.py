@@ -1,5 +1,6 @@
 """Edges as a table."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,23 @@ from .._anndata import Names, StoredNetwork, over_splits, read_splits, with_shar
 
 
 def _table(network: StoredNetwork, group: Any, fdr: float, around: Names) -> pd.DataFrame:
+    if (
+        around is not None
+        and np.isin(
+            network.fitted_index[network.find_genes(around)], network.record.get("added", [])
+        ).all()
+    ):
+        # All tests of added genes are stored.
+        network = (
+            replace(network, record={**network.record, "max_qvalue": 1})
+            if network.effect == "pcor"
+            else network
+        )
     table = network.edges(fdr, group)
     if around is not None:
         table = table[table[["source", "target"]].isin(network.find_genes(around)).any(axis=1)]
     leading = [table[name] for name in ("pvalue", "qvalue", "group", "pathway") if name in table]
-    table = table.iloc[np.lexsort((-table["pcor"].abs(), *leading))].reset_index(drop=True)
+    table = table.iloc[np.lexsort((-table[network.effect].abs(), *leading))].reset_index(drop=True)
     if "pathway" in table:
         names = network.record["pathways"]["name"].tolist()
         table["pathway"] = pd.Categorical.from_codes(table["pathway"], names)
@@ -53,10 +66,23 @@ def edges(
 
     Returns
     -------
-    One row per edge and condition, the surest first within each condition: ``group``, ``source``,
-    ``target``, ``pcor``, ``pvalue``, ``qvalue``. Edges have no direction. For lasso estimators
-    ``pcor`` is the de-biased partial correlation that was tested. The edges of all
-    pathways together also have a column ``pathway``.
+    One row per edge and condition, the surest first within each condition. Edges have no direction.
+
+    ``group``, ``source``, ``target``
+        Preceded by ``split`` for a fit with ``split_by``, and followed by ``pathway`` for all
+        pathways together.
+    ``pcor``
+        The partial correlation that was tested. Co-expression has ``corr`` and ``se`` instead.
+    ``pvalue``, ``qvalue``
+        The test in this condition's own cells, and the false discovery rate down to this edge.
+    ``probability``
+        Of a link. It ranks all pairs.
+    ``kind``
+        ``"direct"``, or ``"program"`` where the genes share a driver that the data cannot resolve.
+    ``n_cells``
+        The cells in which both genes are detected.
+    ``in_prior``
+        For a fit with ``prior``: whether the pair is in that list.
 
     Examples
     --------

@@ -18,13 +18,13 @@ def matrix(
     split: Any = None,
     pathway: str | None = None,
     group: Any = None,
-    kind: Literal["pcor", "precision"] = "pcor",
+    kind: Literal["pcor", "precision", "corr"] | None = None,
 ) -> pd.DataFrame:
-    """Return the penalised or shrunk matrix of one condition, over the fitted genes.
+    """Return the fitted matrix of one condition, over the fitted genes.
 
-    It is not thresholded: many of a lasso's small non-zero entries are noise, and :func:`edges`
-    has the pairs that can be trusted. A joint network's entries are by default weighed by their
-    probability of a link; see ``discount`` in :func:`~scjgn.tl.joint_network`.
+    By default a joint network's is fitted on its edges at q <= 0.05, and is 0 elsewhere. A lasso's
+    or a shrunk matrix is the estimator's own: many of its small entries are noise, and
+    :func:`edges` has the pairs that can be trusted.
 
     Parameters
     ----------
@@ -34,7 +34,8 @@ def matrix(
     group
         The condition. It may be left out if there is only one.
     kind
-        Partial correlations, with 1 on the diagonal, or the precision matrix.
+        Partial correlations, with 1 on the diagonal, or the precision matrix; for co-expression,
+        the correlations. By default the first or the last.
 
     Returns
     -------
@@ -46,6 +47,7 @@ def matrix(
     >>> scjgn.tl.joint_network(adata, "condition")
     >>> scjgn.get.matrix(adata, group="a").iloc[:5, :5]
     """
-    check_choice("kind", kind, ("pcor", "precision"))
+    if kind is not None:
+        check_choice("kind", kind, ("pcor", "precision", "corr"))
     network = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway, split=split)
     return pd.DataFrame(network.matrix(group, kind), index=network.names, columns=network.names)

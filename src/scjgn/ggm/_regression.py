@@ -1,4 +1,4 @@
-"""Regressing each gene on its neighbours, from correlations alone, and choosing the neighbours."""
+"""Regressing each gene on its neighbours, from correlations alone."""
 
 from typing import NamedTuple
 
@@ -10,8 +10,6 @@ from .._runtime import add_rows, kernel, row_slices, thread_each
 RIDGE = 0.002
 """Noise of this variance is added to every gene, so that identical genes can be regressed on."""
 _GENES_PER_TASK = 256
-# With fewer cells than this for each neighbour, a regression fits mostly noise.
-_CELLS_PER_NEIGHBOR = 5
 
 
 class Regression(NamedTuple):
@@ -22,8 +20,6 @@ class Regression(NamedTuple):
     """The slope's posterior mean and variance."""
     on_scores: np.ndarray
     """The same fit, as slopes on the neighbours' own scores."""
-    left_over: np.ndarray
-    """The covariance of the neighbour's score with the residual."""
     residual: np.ndarray
     """Per gene: the variance that its neighbours would leave in new cells."""
 
@@ -38,7 +34,11 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> "Rows":
         """Convert a matrix."""
-        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data.astype(float))
+        return cls(
+            matrix.indptr.astype(np.int64),
+            matrix.indices.astype(np.uint32),
+            matrix.data.astype(float),
+        )
 
 
 @kernel
@@ -117,13 +117,10 @@ def _regress(
                 slopes[j] += inverse[j] * solved
                 variances[j] += inverse[j] ** 2 * spread
 
-        residual, left_over = 1 + RIDGE, result.left_over[start:]
+        residual = 1 + RIDGE
         for i in range(n):
             for term in range(n_terms[i]):
                 result.on_scores[start + terms[i, term]] += slopes[i] * weights[i, term]
-            for j in range(n):
-                left_over[j] -= slopes[i] * mixed[i, j]
-            left_over[i] += scores[i, n]
             # The fit's own residual, and twice its degrees of freedom.
             precision = prior_precision[start + i]
             gradient = precision * (slopes[i] - prior_mean[start + i])
@@ -136,7 +133,7 @@ def regress(
     correlation: np.ndarray,
     neighbors: sparse.csr_array,
     *,
-    information: np.ndarray | float = 1.0,
+    information: np.ndarray | float = np.inf,
     prior_mean: np.ndarray | float = 0.0,
     prior_precision: np.ndarray | float = 0.0,
     calibration: sparse.csr_array | None = None,
@@ -150,7 +147,7 @@ def regress(
     neighbors
         Row u has an entry for each predictor of gene u.
     information
-        Per gene: the cells, over its residual variance.
+        Per gene: the cells, over its residual variance. By default the correlations are exact.
     prior_mean, prior_precision
         Per entry.
     calibration
@@ -158,7 +155,7 @@ def regress(
         that are neighbours too are added, which is regression calibration (Carroll et al. 2006).
     """
     n_entries, n_genes = len(neighbors.indices), len(correlation)
-    result = Regression._make([*np.zeros((4, n_entries)), np.empty(n_genes)])
+    result = Regression._make([*np.zeros((3, n_entries)), np.empty(n_genes)])
     arrays = (
         np.ascontiguousarray(correlation, np.float32),
         Rows.of(neighbors),
@@ -169,100 +166,4 @@ def regress(
     )
     tasks = row_slices(n_genes, _GENES_PER_TASK)
     thread_each(lambda genes: _regress(*arrays, genes.start, genes.stop, result), tasks)
-    return result
-
-
-class PsiScores(NamedTuple):
-    """Some genes, each given its neighbourhood, against all genes."""
-
-    pcor: np.ndarray
-    """Groups by these genes by all genes. A neighbour's is given the neighbours before it."""
-    score: np.ndarray
-    """A squared normal score of all groups together or, if that is larger, of a single group."""
-    chosen: np.ndarray
-    """The neighbours."""
-
-
-@kernel
-def _select_forward(
-    correlation: np.ndarray,
-    dof: np.ndarray,
-    genes: np.ndarray,
-    least_score: float,
-    max_neighbors: int,
-    result: PsiScores,
-) -> None:
-    """For each gene, keep adding the gene with the highest score given those before."""
-    n_groups, n_genes = correlation.shape[:2]
-    one, zero = np.float32(1), np.float32(0)
-    # Row j: every gene's covariance with the j-th neighbour, once orthogonal to those before.
-    basis = np.empty((n_groups, max_neighbors, n_genes), np.float32)
-    covariance = np.empty((n_groups, n_genes), np.float32)
-    variance = np.empty((n_groups, n_genes), np.float32)
-    pooled, single = np.empty(n_genes, np.float32), np.empty(n_genes, np.float32)
-    at_entry, order = np.empty((n_groups, max_neighbors), np.float32), np.empty(max_neighbors, np.int64)
-    cost_of_choice, all_dof = np.float32(2 * np.log(n_groups)), dof.sum()
-    for row, gene in enumerate(genes):
-        score, chosen, n_chosen = result.score[row], result.chosen[row], 0
-        for k in range(n_groups):
-            for v in range(n_genes):
-                covariance[k, v], variance[k, v] = correlation[k, gene, v], 1 + RIDGE
-            covariance[k, gene] = 0
-        while True:
-            for v in range(n_genes):
-                pooled[v] = single[v] = 0
-            for k in range(n_groups):
-                pcor, left, cells = result.pcor[k, row], variance[k], np.float32(dof[k])
-                own, weight, cross = left[gene], np.float32(dof[k] / np.sqrt(all_dof)), covariance[k]
-                for v in range(n_genes):
-                    pcor[v] = cross[v] / np.sqrt(own * left[v])
-                    pooled[v] += weight * pcor[v]
-                    single[v] = max(single[v], cells * pcor[v] * pcor[v])
-            for v in range(n_genes):
-                score[v] = max(pooled[v] * pooled[v], single[v] - cost_of_choice)
-                score[v] = zero if chosen[v] else score[v]
-            best = 0
-            for v in range(n_genes):
-                best = v if score[v] > score[best] else best
-            if score[best] < least_score or n_chosen == max_neighbors:
-                break
-            chosen[best], order[n_chosen] = True, best
-            for k in range(n_groups):
-                at_entry[k, n_chosen] = result.pcor[k, row, best]
-                if _CELLS_PER_NEIGHBOR * n_chosen >= dof[k]:
-                    continue
-                new, left, cross = basis[k, n_chosen], variance[k], covariance[k]
-                scale = one / np.sqrt(left[best])
-                for v in range(n_genes):
-                    new[v] = correlation[k, best, v] * scale
-                for i in range(n_chosen):
-                    earlier, overlap = basis[k, i], basis[k, i, best] * scale
-                    for v in range(n_genes):
-                        new[v] -= overlap * earlier[v]
-                loading = new[gene]
-                for v in range(n_genes):
-                    left[v] = max(left[v] - new[v] * new[v], np.float32(RIDGE))
-                    cross[v] -= loading * new[v]
-                cross[gene] = 0
-            n_chosen += 1
-        for k in range(n_groups):
-            for i in range(n_chosen):
-                result.pcor[k, row, order[i]] = at_entry[k, i]
-
-
-def psi_scores(
-    correlation: np.ndarray, dof: np.ndarray, genes: np.ndarray, max_neighbors: int
-) -> PsiScores:
-    """Choose these genes' neighbours by forward selection, in all groups together.
-
-    A gene joins while its score exceeds 2 log p, which the largest of p null scores seldom does
-    (Foster and George 1994). ``correlation`` is groups by genes by genes.
-    """
-    n_groups, n_genes = correlation.shape[:2]
-    shape = len(genes), n_genes
-    result = PsiScores(
-        np.empty((n_groups, *shape), np.float32), np.empty(shape, np.float32), np.zeros(shape, bool)
-    )
-    arrays = np.ascontiguousarray(correlation, np.float32), dof.astype(float), genes.astype(np.int64)
-    _select_forward(*arrays, 2 * np.log(n_genes), max_neighbors, result)
     return result

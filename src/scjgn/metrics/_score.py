@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from numpy.typing import ArrayLike
 
 from .. import get
+from .._anndata import read_network
 from .._inference.edge_table import partial_correlation
 from ._pairs import auprc, auroc, false_share, mcc, pearson, ppv, sse
 
@@ -39,6 +41,12 @@ def _true_pcor(adata: AnnData, group: str, genes: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(partial_correlation(precision), index=genes, columns=genes)
 
 
+def _on_pairs(edges: pd.DataFrame, genes: pd.Index, values: ArrayLike) -> np.ndarray:
+    matrix = np.zeros((len(genes), len(genes)))
+    matrix[genes.get_indexer(edges["source"]), genes.get_indexer(edges["target"])] = values
+    return matrix + matrix.T
+
+
 def score(adata: AnnData, key: str | None = None, *, fdr: float = 0.05) -> pd.Series:
     """Score a stored network against the truth of a simulation.
 
@@ -57,8 +65,9 @@ def score(adata: AnnData, key: str | None = None, *, fdr: float = 0.05) -> pd.Se
 
     Returns
     -------
-    ``pearson``, ``sse``, ``auroc`` and ``auprc`` of the estimator's partial correlations;
-    ``mcc``, ``ppv``, ``false_share`` and ``n_edges`` of the reported edges.
+    ``pearson`` and ``sse`` of the fitted partial correlations; ``auroc`` and ``auprc`` of the pairs
+    ranked by ``probability``; ``mcc``, ``ppv``, ``false_share`` (the false discovery proportion) and
+    ``n_edges`` of the reported edges.
 
     Examples
     --------
@@ -69,17 +78,22 @@ def score(adata: AnnData, key: str | None = None, *, fdr: float = 0.05) -> pd.Se
     """
     edges = get.edges(adata, key, fdr=fdr)
     first = str(adata.obs["condition"].iloc[0]) if "condition" in adata.obs else "a"
-    truth, estimate, reported = [], [], []
+    tested = get.edges(adata, key, fdr=read_network(adata, key).record["max_qvalue"])
+    # The published tests of shrinkage, and results of earlier releases, rank by their matrix.
+    by_probability = tested["probability"].notna().all() and "lfdr" not in tested
+    truth, estimate, ranking, reported = [], [], [], []
     for group in edges["group"].cat.categories:
         fitted = get.matrix(adata, key, group=group)
         in_network = adata.var["in_network"].to_numpy() if "in_network" in adata.var else False
         genes = adata.var_names[adata.var_names.isin(fitted.index) | in_network]
         truth.append(_true_pcor(adata, first if group == "all" else group, genes))
         estimate.append(fitted.reindex(index=genes, columns=genes, fill_value=0))
-        own = edges[edges["group"] == group]
-        linked = np.zeros((len(genes), len(genes)), bool)
-        linked[genes.get_indexer(own["source"]), genes.get_indexer(own["target"])] = True
-        reported.append(linked | linked.T)
-    scores = {each.__name__: each(truth, estimate) for each in (pearson, sse, auroc, auprc)}
+        reported.append(_on_pairs(edges[edges["group"] == group], genes, 1) > 0)
+        own = tested[tested["group"] == group]
+        ranking.append(
+            _on_pairs(own, genes, own["probability"]) if by_probability else estimate[-1]
+        )
+    scores = {each.__name__: each(truth, estimate) for each in (pearson, sse)}
+    scores |= {each.__name__: each(truth, ranking) for each in (auroc, auprc)}
     scores |= {each.__name__: each(truth, reported) for each in (mcc, ppv, false_share)}
     return pd.Series(scores | {"n_edges": len(edges)})

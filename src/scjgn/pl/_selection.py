@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from .._anndata import StoredNetwork, read_network
+from .._inference.edge_table import MAX_STORED_QVALUE
+from .._inference.joint import EDGE_QVALUE
 from .._runtime import check_choice
 from ..ggm._selection import MAX_INSTABILITY
 from ._docs import with_plot_docs
@@ -36,14 +38,20 @@ _AXIS_LABELS = {
     "n_edges": "Non-zero pairs",
 }
 _MAX_LEGEND_LINES = 10
+_LAYOUT: dict[str, Any] = {
+    "size": (2.9, 2.4),
+    "margins": (0.95, 0.55, 0.1, 0.62),
+    "legend_width": 1.4,
+}
 
 
 def _values(network: StoredNetwork, criterion: str | None) -> tuple[pd.DataFrame, str]:
     """Return the fits with the ``value`` to draw, and what that is."""
     if "selection" not in network.record:
         raise ValueError(
-            f"tl.{network.record['method']} tries no penalties. This plot is for the results of "
-            "tl.joint_network, tl.lasso_network and tl.pathway_networks."
+            f"This fit of tl.{network.record['method']} tried no penalties. Those of "
+            "tl.lasso_network do, and with criterion= those of tl.joint_network and "
+            "tl.pathway_networks."
         )
     table = network.record["selection"].rename(columns={"instability": "stars"})
     stored = [name for name in _AXIS_LABELS if name in table and table[name].notna().any()]
@@ -82,6 +90,25 @@ def _draw_fits(ax: Axes, table: pd.DataFrame, criterion: str, colors: dict[float
     style_axes(ax, "λ₁ (sparsity)", _AXIS_LABELS[criterion])
 
 
+def _draw_thresholds(network: StoredNetwork, groups: list[int], ax: AxesLike) -> list[Axes]:
+    """Draw each condition's number of edges against the false discovery rate."""
+    panels, beside = make_panels(ax, 1, None, **_LAYOUT)
+    edges, levels = network.edges(MAX_STORED_QVALUE), np.linspace(0, MAX_STORED_QVALUE, 101)
+    colors = colormaps["viridis"](np.linspace(0, 0.9, len(groups)))
+    for k, color in zip(groups, colors, strict=True):
+        qvalues = np.sort(edges["qvalue"][edges["group"] == k])
+        panels[0].plot(levels, np.searchsorted(qvalues, levels, "right"), color=color, linewidth=1)
+    panels[0].axvline(EDGE_QVALUE, color=VERMILION, linewidth=0.7, linestyle="dashed")
+    style_axes(panels[0], "False discovery rate", "Edges")
+    set_title(panels[0], network.pathway or "Choice of edges")
+    lines = [
+        (line(color, 1.5), str(network.groups[k])) for k, color in zip(groups, colors, strict=True)
+    ]
+    threshold = [(line(VERMILION, 0.7, "dashed"), "fitted matrix")]
+    add_legend(beside, [("", threshold), ("Condition", lines[:_MAX_LEGEND_LINES])])
+    return panels
+
+
 def _chosen(table: pd.DataFrame, *, is_joint: bool) -> str:
     fit = table[table["selected"]].iloc[0]
     return f"λ₁ = {fit['lambda1']:.3g}" + (f", λ₂ = {fit['lambda2']:.3g}" if is_joint else "")
@@ -92,6 +119,7 @@ def selection(
     adata: AnnData,
     key: str | None = None,
     *,
+    split: Any = None,
     pathway: str | None = None,
     group: Any = None,
     criterion: str | None = None,
@@ -102,13 +130,16 @@ def selection(
     """Draw the criterion at every pair of penalties that was tried, and ring the chosen fit.
 
     There is a line for each λ₂. The search follows the valley, so the lines cover different ranges.
+    A joint network without penalties is chosen by its q-values, and its edges are drawn against those.
 
     Parameters
     ----------
     adata
-        An object that holds a lasso network.
+        An object that holds a network.
     key
         The network's ``key_added``. It may be left out if there is only one.
+    split
+        For a fit with ``split_by``: one of its labels.
     {pathway}
     group
         For :func:`~scjgn.tl.lasso_network`, which chooses per condition: those to draw.
@@ -124,11 +155,17 @@ def selection(
     Examples
     --------
     >>> adata = scjgn.datasets.simulate()
-    >>> scjgn.tl.joint_network(adata, "condition")
+    >>> scjgn.tl.joint_network(adata, "condition", criterion="aic")
     >>> scjgn.pl.selection(adata)
     """
-    stored = read_network(adata, key, pathway=pathway)
+    stored = read_network(adata, key, pathway=pathway, split=split)
     groups = stored.some_groups(group)
+    is_refit = (
+        stored.record["method"] in ("joint_network", "pathway_networks")
+        and "selection" not in stored.record
+    )
+    if is_refit and criterion is None:
+        return finish(_draw_thresholds(stored, groups, ax), ax, show)
     table, criterion = _values(stored, criterion)
     if "group" in table:
         parts = [(stored.groups[k], table[table["group"] == k]) for k in groups]
@@ -138,9 +175,7 @@ def selection(
 
     levels = np.unique(table["lambda2"][table["value"].notna()])
     colors = dict(zip(levels, colormaps["viridis"](np.linspace(0, 0.9, len(levels))), strict=True))
-    panels, beside = make_panels(
-        ax, len(parts), ncols, size=(2.9, 2.4), margins=(0.95, 0.55, 0.1, 0.62), legend_width=1.4
-    )
+    panels, beside = make_panels(ax, len(parts), ncols, **_LAYOUT)
     for panel, (title, fits) in zip(panels, parts, strict=True):
         _draw_fits(panel, fits, criterion, colors)
         set_title(panel, title, _chosen(fits, is_joint=is_joint))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-
 import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
@@ -19,6 +17,7 @@ from .._anndata import (
     read_arguments,
     with_shared_docs,
 )
+from .._anndata.gene_sets.known_pairs import KnownPairs, among, read_known_pairs
 from .._anndata.inputs.groups import warn_if_swamped
 from .._counts.moments import compute_moments
 from .._counts.residuals import Residuals
@@ -33,7 +32,8 @@ from .._inference.joint import (
     check_joint_size,
     fit_joint,
 )
-from ._run import run
+from .._inference.noise import with_measured_noise
+from ._run import edge_options, run
 
 
 @with_shared_docs
@@ -41,14 +41,15 @@ def joint_network(
     adata: AnnData,
     groupby: str | None = None,
     *,
-    penalty: PenaltyName = "fused",
+    penalty: PenaltyName | None = None,
     lambda1: ArrayLike | None = None,
     lambda2: ArrayLike | None = None,
-    criterion: Criterion = "aic",
+    criterion: Criterion | None = None,
     ebic_gamma: float = 0.5,
     weights: str | ArrayLike = "sqrt",
     adaptive_weights: AdaptiveWeights = "continuous",
-    discount: bool | None = None,
+    prior: KnownPairs = None,
+    tol: float = 0.01,
     groups: Labels = None,
     layer: str | None = None,
     use_raw: bool | None = None,
@@ -68,36 +69,42 @@ def joint_network(
 ) -> AnnData | None:
     """Estimate which genes are directly linked in each condition.
 
-    Counts become Gaussian scores, depth and covariates are regressed out, and the joint graphical
-    lasso (Danaher, Wang and Witten 2014) fits all conditions at once. Every pair of genes is then
-    tested. No earlier step is needed. See :doc:`/methods/scores`, :doc:`/methods/joint_lasso` and
-    :doc:`/methods/edges`.
+    Counts become Gaussian scores, and depth, cell states and covariates are regressed out. Every
+    pair of genes is then tested, with the conditions lending each other strength. No earlier step
+    is needed. See :doc:`/methods/scores` and :doc:`/methods/edges`.
+
+    By default the stored matrix is the maximum-likelihood precision on the edges at q <= 0.05.
+    With ``criterion``, ``penalty``, ``lambda1`` or ``lambda2`` it is the joint graphical lasso
+    (Danaher, Wang and Witten 2014; :doc:`/methods/joint_lasso`). The edges are the same either way.
 
     Parameters
     ----------
     adata
         Cells by genes.
     groupby
-        The ``obs`` column of conditions. One condition gives a plain graphical lasso.
+        The ``obs`` column of conditions. Without it all cells are one group.
     penalty
-        ``"fused"`` draws the conditions' values together, ``"group"`` only their pattern of zeros,
-        and ``"adaptive"`` fuses less where separate fits differ.
+        ``"fused"``, the lasso's default, draws the conditions' values together, ``"group"`` only
+        their pattern of zeros, and ``"adaptive"`` fuses less where separate fits differ.
     lambda1, lambda2
         The penalties on edges and on differences: a number, a list to choose from, or None to
         search a grid from the data.
     criterion
-        How penalties are chosen: ``"aic"``, ``"bic"``, ``"ebic"`` or ``"stars"``. It shapes
-        :func:`~scjgn.get.matrix`; the edge tests always start from the fit that BIC prefers.
+        How the lasso's penalties are chosen: ``"aic"``, its default, ``"bic"``, ``"ebic"`` or
+        ``"stars"``.
     ebic_gamma
         EBIC's extra cost of an edge, from 0 to 1.
     weights
-        Each condition's weight: ``"sqrt"`` (the root of its cells), ``"equal"``, ``"n_cells"``,
-        all scaled to mean 1, or a number per condition.
+        Each condition's weight in the lasso: ``"sqrt"`` (the root of its cells), ``"equal"``,
+        ``"n_cells"``, all scaled to mean 1, or a number per condition.
     adaptive_weights
         For ``penalty="adaptive"``: ``"continuous"``, or ``"binary"`` as in Lyu et al. (2018).
-    discount
-        Multiply each entry of the fitted matrices by its probability of being a link, which ranks
-        pairs better. By default this is done unless ``lambda1`` is a single number.
+    prior
+        Known pairs, such as STRING's or CollecTRI's: a table or file with two columns of genes.
+        They raise a link's prior as far as the data bear the list out, and edges gain a column
+        ``in_prior``.
+    tol
+        The edge test stops when no probability changes by this much in a round.
     {reading}
     {scores}
     {network}
@@ -114,7 +121,7 @@ def joint_network(
     ``varp["joint_network_frequency_{group}"]``
         For StARS: the share of subsamples that hold each edge.
     ``uns["joint_network"]``, ``var["joint_network_gene_index"]``
-        The arguments, genes, edge tests, the ``selection`` table and ``convergence``.
+        The arguments, genes, edge tests, ``convergence``, and a lasso's ``selection`` table.
         See :doc:`/storage`.
 
     Examples
@@ -126,26 +133,30 @@ def joint_network(
     arguments = dict(locals())
     check_writable(adata, key_added, copy=copy)
     options = JointOptions(
-        penalty, lambda1, lambda2, criterion, ebic_gamma, weights, adaptive_weights, discount
+        penalty, lambda1, lambda2, criterion, ebic_gamma, weights, adaptive_weights
     )
+    known = read_known_pairs(adata, prior, gene_symbols)
     reading = read_arguments(arguments)
     n_cells = reading.expression.cells.sizes
-    options.condition_weights(n_cells)  # refuses wrong weights before the work starts
-    check_joint_size(len(n_cells), len(reading.genes))
+    for together in reading.groups_by_split:  # refuses wrong weights before the work starts
+        options.condition_weights(n_cells[together])
+    check_joint_size(len(n_cells), len(reading.genes), is_lasso=options.is_lasso)
     if criterion == "stars":
         check_subsample_memory(n_cells, len(reading.genes))
     warn_if_swamped(n_cells, reading.groups)
 
+    test = edge_options(reading, tol=tol, known=among(known, reading.genes))
+
     def estimate(residuals: Residuals) -> Network:
         subsample = Subsampler(residuals) if criterion == "stars" else None
-        selection, tests = fit_joint(compute_moments(residuals), options, subsample, rng)
-        fit = selection.fit
-        details = {
-            "selection": selection.table,
-            "convergence": {"converged": fit.converged, "gap": fit.gap, "n_iter": fit.n_iter},
-        }
-        params.update(lambda1=selection.lambda1, lambda2=selection.lambda2)
-        return Network.of_precision(fit.precision, tests, details, frequency=selection.frequency)
+        moments = compute_moments(with_measured_noise(residuals))
+        return fit_joint(moments, options, test, subsample, rng)
 
-    params = asdict(options)
-    return run(arguments, reading, estimate, method="joint_network", params=params)
+    return run(
+        arguments,
+        reading,
+        estimate,
+        method="joint_network",
+        params=options.params,
+        selected=("lambda1", "lambda2"),
+    )

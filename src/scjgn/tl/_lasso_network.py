@@ -24,8 +24,9 @@ from .._counts.residuals import Residuals
 from .._counts.scores import Transform
 from .._inference.edge_table import Network
 from .._inference.lasso import LassoOptions, fit_separately, require_lasso_memory
+from .._inference.noise import with_measured_noise
 from .._runtime import draw_seed
-from ._run import run
+from ._run import edge_options, run
 
 
 @with_shared_docs
@@ -74,7 +75,7 @@ def lasso_network(
     criterion
         How each condition's penalty is chosen: by an information criterion, by stability over
         subsamples (``"stars"``), or as the least that leaves shuffled genes unlinked (``"ric"``).
-        It decides the stored matrix; the edge tests always start from the fit that BIC prefers.
+        It decides the stored matrix, and does not change the edges.
     lambda1
         The penalty, a grid to choose from, or None for a grid from the data. ``"ric"`` has no grid.
     ebic_gamma
@@ -113,13 +114,11 @@ def lasso_network(
     require_lasso_memory(len(reading.groups), len(reading.genes))
 
     def estimate(residuals: Residuals) -> Network:
-        precision, selection, tests = fit_separately(residuals, options, seed)
-        chosen = selection[selection["selected"]]
-        if not chosen["converged"].all():
-            warn(
-                "The lasso did not converge in every condition. A larger lambda1 is easier to fit."
-            )
-        details = {"selection": selection, **chosen[["lambda1", "converged"]].to_dict("list")}
-        return Network.of_precision(precision, tests, details)
+        network = fit_separately(
+            with_measured_noise(residuals), options, edge_options(reading), seed
+        )
+        if not all(network.results["converged"]):
+            warn("The lasso did not converge everywhere. A larger lambda1 is easier to fit.")
+        return network
 
     return run(arguments, reading, estimate, method="lasso_network", params=vars(options))

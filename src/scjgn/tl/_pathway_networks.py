@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from .._anndata import (
     with_shared_docs,
 )
 from .._anndata.gene_sets.files import GeneSets
+from .._anndata.gene_sets.known_pairs import KnownPairs, among, read_known_pairs
 from .._anndata.gene_sets.pathways import PathwayGenes, allowed_genes, read_pathway_genes
 from .._anndata.inputs.genes import requested_genes
 from .._anndata.inputs.groups import warn_if_swamped
@@ -29,15 +29,16 @@ from .._counts.residuals import Residuals
 from .._counts.scores import Transform
 from .._inference.edge_table import Network
 from .._inference.joint import AdaptiveWeights, Criterion, JointOptions, PenaltyName
+from .._inference.noise import with_measured_noise
 from .._inference.pathways import check_set_memory, fit_gene_sets
 from .._runtime import listing
-from ._run import run
+from ._run import edge_options, run
 
 
 @with_shared_docs
 def pathway_networks(
     adata: AnnData,
-    groupby: str,
+    groupby: str | None,
     gene_sets: GeneSets,
     *,
     add_genes: Names = None,
@@ -45,14 +46,15 @@ def pathway_networks(
     min_genes: int = 3,
     max_genes: int | None = 1000,
     n_jobs: int | None = None,
-    penalty: PenaltyName = "fused",
+    penalty: PenaltyName | None = None,
     lambda1: ArrayLike | None = None,
     lambda2: ArrayLike | None = None,
-    criterion: Criterion = "aic",
+    criterion: Criterion | None = None,
     ebic_gamma: float = 0.5,
     weights: str | ArrayLike = "sqrt",
     adaptive_weights: AdaptiveWeights = "continuous",
-    discount: bool | None = None,
+    prior: KnownPairs = None,
+    tol: float = 0.01,
     groups: Labels = None,
     layer: str | None = None,
     use_raw: bool | None = None,
@@ -96,7 +98,7 @@ def pathway_networks(
     n_jobs
         The number of sets fitted at once, as in joblib. By default that of an enclosing
         :class:`joblib.parallel_config`, which can also choose Dask, or else a thread per core.
-    penalty, lambda1, lambda2, criterion, ebic_gamma, weights, adaptive_weights, discount
+    penalty, lambda1, lambda2, criterion, ebic_gamma, weights, adaptive_weights, prior, tol
         As in :func:`joint_network`.
     {reading}
     {scores}
@@ -126,8 +128,9 @@ def pathway_networks(
     arguments = dict(locals())
     check_writable(adata, key_added, copy=copy)
     options = JointOptions(
-        penalty, lambda1, lambda2, criterion, ebic_gamma, weights, adaptive_weights, discount
+        penalty, lambda1, lambda2, criterion, ebic_gamma, weights, adaptive_weights
     )
+    known = read_known_pairs(adata, prior, gene_symbols)
     if min_genes < 2:
         raise ValueError(f"min_genes must be at least 2, not {min_genes!r}.")
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
@@ -147,7 +150,8 @@ def pathway_networks(
         genes=None,
         add_genes=None,
     )
-    options.condition_weights(reading.expression.cells.sizes)  # refuses wrong weights early
+    for together in reading.groups_by_split:  # refuses wrong weights before the work starts
+        options.condition_weights(reading.expression.cells.sizes[together])
     warn_if_swamped(reading.expression.cells.sizes, reading.groups)
     chosen = chosen.within(np.isin(every_gene, reading.genes))
     if chosen.skipped:
@@ -157,14 +161,21 @@ def pathway_networks(
         )
     columns = [np.searchsorted(reading.genes, x) for x in chosen.with_added()]
 
+    added = np.searchsorted(reading.genes, chosen.added)
+    test = edge_options(reading, tol=tol, known=among(known, reading.genes), added=added)
+
     def estimate(residuals: Residuals) -> Network:
-        fits, max_qvalue = fit_gene_sets(residuals, columns, options, n_jobs=n_jobs, rng=rng)
+        fits, max_qvalue = fit_gene_sets(
+            with_measured_noise(residuals), columns, options, test, n_jobs=n_jobs, rng=rng
+        )
         results: dict[str, Any] = fits._asdict()
         summary = results.pop("summary").drop(columns="pathway").assign(name=list(chosen.sets))
+        if not options.is_lasso:
+            del results["selection"]
         return Network(
             results
             | {"pathways": summary, "max_qvalue": max_qvalue, "skipped": chosen.skipped or None}
         )
 
-    params = asdict(options) | {"add_genes": list(adata.var_names[chosen.added]) or None}
+    params = options.params | {"add_genes": list(adata.var_names[chosen.added]) or None}
     return run(arguments, reading, estimate, method="pathway_networks", params=params)

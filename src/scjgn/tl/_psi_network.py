@@ -22,8 +22,10 @@ from .._counts.residuals import Residuals
 from .._counts.scores import Transform
 from .._counts.wide_moments import compute_wide_moments
 from .._inference.edge_table import Network
-from .._inference.psi.fit import check_psi_size, fit_psi
-from ._run import run
+from .._inference.joint import fit_on_edges
+from .._inference.noise import with_measured_noise
+from .._runtime import n_threads, require_memory
+from ._run import edge_options, run
 
 
 @with_shared_docs
@@ -51,12 +53,11 @@ def psi_network(
 ) -> AnnData | None:
     """Estimate which genes are directly linked, among 10,000 genes or more.
 
-    Psi-learning (Liang, Song and Qiu 2015; Jia et al. 2017) finds each gene's neighbourhood by
-    correlation, and takes each pair's partial correlation given the smaller of its two
-    neighbourhoods. The pairs that stand out are then tested as in
-    :func:`~scjgn.tl.joint_network`, with evidence shared across conditions. Unless genes are named
-    or ``var["highly_variable"]`` exists, **all** usable genes are fitted, however many they are.
-    See :doc:`/methods/psi`.
+    Psi-learning (Liang, Song and Qiu 2015; Jia et al. 2017) takes each pair's partial correlation
+    given a small neighbourhood, so nothing of genes by genes is inverted. This is the test of
+    :func:`~scjgn.tl.joint_network`, laid out to need little memory. Unless genes are named or
+    ``var["highly_variable"]`` exists, **all** usable genes are fitted, however many they are.
+    See :doc:`/methods/edges`.
 
     Parameters
     ----------
@@ -65,7 +66,7 @@ def psi_network(
     groupby
         The ``obs`` column of conditions. Without it all cells are one group.
     max_neighbors
-        The largest neighbourhood. It is also held to n / (2 log n) of the smallest condition.
+        The largest neighbourhood.
     {reading}
     {scores}
     {network}
@@ -78,11 +79,9 @@ def psi_network(
     None, or the copy. Read the result with :func:`~scjgn.get.edges`. Writes:
 
     ``varp["{key}_pcor_{group}"]``, ``varp["{key}_precision_{group}"]``
-        Each tested partial correlation times its probability of being a link, and the sparse
-        precision matrix that has them. Where needed, all of a condition's entries are scaled down
-        by one factor to keep it positive definite.
+        The maximum-likelihood matrices on the edges at q <= 0.05.
     ``uns[key]``, ``var["{key}_gene_index"]``
-        The tests, the arguments, ``"scaling"`` (that factor, per group) and ``"n_candidates"``.
+        The tests, the arguments and ``convergence``.
 
     Examples
     --------
@@ -97,12 +96,17 @@ def psi_network(
     reading = read_arguments(arguments, for_network="highly_variable" in adata.var.columns)
     if len(reading.genes) < 2:
         raise ValueError("Only 1 of the chosen genes is usable, and a network needs 2.")
-    check_psi_size(len(reading.groups), len(reading.genes))
+    n_groups, n_genes = len(reading.groups), len(reading.genes)
+    require_memory(
+        # The correlations in float32, and for each group in hand a copy and its fit in float64.
+        (4 * n_groups + 12 * min(n_groups, n_threads())) * n_genes**2,
+        f"Psi-learning on {n_genes:,} genes in {n_groups} condition(s)",
+        "Choose fewer genes with mask_var=, or fewer conditions with groups=.",
+    )
+    test = edge_options(reading, max_neighbors=int(max_neighbors))
 
     def estimate(residuals: Residuals) -> Network:
-        fit = fit_psi(compute_wide_moments(residuals), int(max_neighbors))
-        details = {"scaling": fit.scaling, "n_candidates": fit.n_candidates}
-        return Network.of_precision(fit.precision, fit.tests, details)
+        return fit_on_edges(compute_wide_moments(with_measured_noise(residuals)), test)
 
     params = {"max_neighbors": max_neighbors}
     return run(arguments, reading, estimate, method="psi_network", params=params)

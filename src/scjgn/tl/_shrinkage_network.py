@@ -22,6 +22,7 @@ from .._anndata import (
 from .._counts.residuals import Residuals
 from .._counts.scores import Transform
 from .._inference.edge_table import Network
+from .._inference.noise import with_measured_noise
 from .._inference.shrinkage import (
     MIN_GENES_FOR_FDRTOOL,
     Test,
@@ -30,7 +31,7 @@ from .._inference.shrinkage import (
 )
 from .._runtime import check_choice, check_share, draw_seed
 from ..ggm._shrinkage import Intensity, check_intensity
-from ._run import run
+from ._run import edge_options, run
 
 
 @with_shared_docs
@@ -75,8 +76,8 @@ def shrinkage_network(
     intensity
         ``"genenet"`` or ``"fisher2011"`` to estimate it, or a number from 0 to 1.
     test
-        ``"refit"`` confirms each pair that stands out by a regression without shrinkage, and
-        allows for rarely detected genes. ``"fdrtool"``, ``"shrunk_v1"`` and ``"shrunk_v2"`` are
+        ``"refit"`` is the edge test of :func:`joint_network`, by regressions without shrinkage, on
+        each condition alone. ``"fdrtool"``, ``"shrunk_v1"`` and ``"shrunk_v2"`` are
         the published tests, which report more false edges than their q-values say.
         ``"fdrtool"`` adds two columns to the edges: ``lfdr``, and ``qvalue_bh`` for
         Benjamini-Hochberg on its p-values.
@@ -123,11 +124,11 @@ def shrinkage_network(
         )
 
     def estimate(residuals: Residuals) -> Network:
-        fit = fit_shrinkage(residuals, intensity, test, seed)
-        for text in set(fit.left_out) - {""}:
+        residuals = with_measured_noise(residuals) if test == "refit" else residuals
+        network = fit_shrinkage(residuals, intensity, test, edge_options(reading), seed)
+        for text in set(network.results["left_out"]) - {""}:
             note(text)
-        details = {"shrinkage": fit.summary, "left_out": fit.left_out}
-        return Network.of_precision(fit.precision, fit.tests, details, fit.factors)
+        return network
 
     params = {"intensity": intensity, "test": test, "threshold": threshold}
     return run(

@@ -80,6 +80,7 @@ def write_network(
         "genes": np.asarray(adata.var_names[genes], dtype=object),
         "active": residuals.active,
         "fingerprint": residuals.fingerprint,
+        "added": reading.added,
         "states": reading.state_record,
         **results,
     }

@@ -10,12 +10,11 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import expit, logit
 
 from ..expression import Expression
 from ..model import CountModel
 from ..sources.blocks import Block
+from ..two_groups import two_group_posterior
 from .copula import CopulaScorer
 
 # These bound the cost to a small part of the main correlations'. What they leave of the evidence
@@ -40,22 +39,14 @@ def _log_evidence(sums: tuple, partners: np.ndarray, n_cells: int) -> np.ndarray
     total, squares, others_squares, products = sums
     others = total[:, partners].sum(0)
     covariance = products - others[:, None] * total[:, None] / n_cells
-    variances = (others_squares - others**2 / n_cells)[:, None] * (squares - total**2 / n_cells)[:, None]
+    variances = (others_squares - others**2 / n_cells)[:, None] * (squares - total**2 / n_cells)[
+        :, None
+    ]
     z_squared = n_cells * covariance**2 / np.where(variances > 0, variances, np.inf)
     z_squared[:, np.arange(len(partners)), partners] = 0
     spread = 1 + n_cells * _TYPICAL_CORRELATION**2
     if_linked = (z_squared * (1 - 1 / spread) - np.log(spread)) / 2
     return np.logaddexp(0, if_linked - np.log(len(partners))).sum(1)
-
-
-def _posterior(log_ratio: np.ndarray) -> np.ndarray:
-    """Return each probability, given the most likely prior; without evidence that is a half."""
-
-    def loss(prior: float) -> float:
-        likelihood = np.logaddexp(np.log(prior) + log_ratio, np.log1p(-prior)).sum()
-        return -likelihood - np.log(prior * (1 - prior))
-
-    return expit(log_ratio + logit(minimize_scalar(loss, bounds=(0, 1)).x))
 
 
 def tell_zeros_apart(
@@ -84,5 +75,5 @@ def tell_zeros_apart(
     for k, own_sums in enumerate(sums):
         if_dropout, if_off = _log_evidence(own_sums, partners, cells.sizes[k])
         log_ratio[k, genes] = if_off - if_dropout
-    off[inflated] = _posterior(log_ratio[inflated])
+    off[inflated] = two_group_posterior(log_ratio[inflated])
     return [model.with_genes_off(fraction) for model, fraction in zip(models, off, strict=True)]

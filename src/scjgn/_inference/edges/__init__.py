@@ -1,7 +1,5 @@
-"""Which pairs of genes are directly linked, with an error rate. See docs/methods/edges.md."""
+"""The one edge test: which pairs of genes are linked. See docs/methods/edges.md."""
 
-from .discount import discounted
-from .propagation import EdgePosterior, infer_edges
-from .qvalues import edge_tests
+from .testing import EdgeOptions, find_edges, find_edges_separately
 
-__all__ = ["EdgePosterior", "discounted", "edge_tests", "infer_edges"]
+__all__ = ["EdgeOptions", "find_edges", "find_edges_separately"]

@@ -1,82 +1,74 @@
-"""The prior probability of a link, given the links around it.
+"""The prior probability of a link, given the links around it and the user's list of known pairs.
 
 Gene networks cluster and have hubs, so a pair is more likely linked if short paths join its genes,
 or if they have many other links. How much more, if at all, is learned by logistic regression.
 """
 
-from dataclasses import dataclass, field
-from operator import matmul
-
 import numpy as np
-from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from ..._runtime import sparse_times_dense, symmetric_matrix
+from .screening import Screen
 
-# Surroundings alone never make a link likely, or leaks within a cluster would pass for links.
-_MOST_LIKELY = 0.3
-# Links less sure than this are not counted; it keeps the graph sparse.
-_LEAST_SURE = 0.01
+# The other links' probabilities already hold this pair's evidence, so what they add is partly
+# counted twice. Unbounded, a cluster would talk itself into being complete.
+_MAX_PRIOR = 0.3
+# Probabilities count from here up, which keeps the graph sparse.
+_LEAST_PROBABILITY = 0.01
 # Numbers of two-step and three-step paths below which more of them hardly matter.
 _FEW_PATHS = 0.1, 0.3
-_RIDGE = np.array([0.01, 1, 1, 1])
-# Above so many genes, paths are counted faster in sparse matrices.
-_MOST_DENSE = 3000
-_MAX_STEPS = 12
+# Normal priors: a vague one on the intercept, and standard ones on the slopes.
+_PRIOR_PRECISION = np.array([0.01, 1, 1, 1, 1])
+_TOLERANCE = 1e-6
 
 
-def _surroundings(graph: sparse.csr_array, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Return pairs by features, none of which uses the pair's own link."""
-    is_small = graph.shape[0] <= _MOST_DENSE
-    one_step, times = (graph.toarray(), sparse_times_dense) if is_small else (graph, matmul)
-    two_steps = times(graph, one_step)
-    own, returns, degree = one_step[source, target], two_steps.diagonal(), one_step.sum(1)
-    walks = times(graph, two_steps)[source, target]
-    three_steps = np.maximum(walks - own * (returns[source] + returns[target] - own**2), 0)
-    return np.transpose(
-        [
-            np.ones(len(own)),
-            np.log1p(two_steps[source, target] / _FEW_PATHS[0]),
-            np.log1p(three_steps / _FEW_PATHS[1]),
-            np.log1p(degree[source] - own) + np.log1p(degree[target] - own),
-        ]
-    )
-
-
-def _logistic_fit(
-    design: np.ndarray, linked: np.ndarray, weight: np.ndarray, coefficients: np.ndarray
-) -> None:
-    """Move the coefficients to their best values by Newton's method."""
-    if not coefficients.any():
-        coefficients[0] = np.log((linked.sum() + 0.5) / (weight.sum() + 1))
-    for _ in range(_MAX_STEPS):
-        fitted = expit(design @ coefficients)
-        gradient = design.T @ (linked - weight * fitted) - _RIDGE * coefficients
-        curvature = design.T * (weight * fitted * (1 - fitted)) @ design + np.diag(_RIDGE)
-        step = np.linalg.solve(curvature, gradient)
-        coefficients += step / max(1, np.abs(design @ step).max() / 3)
-        if step @ gradient < 1e-2:
-            break
-
-
-@dataclass(frozen=True)
 class LinkPrior:
-    """The candidates, followed by a sample of the other pairs, which count as unlinked."""
+    """A regression over the candidates, the known pairs, and a sample that stands for the rest."""
 
-    n_genes: int
-    source: np.ndarray
-    target: np.ndarray
-    weight: np.ndarray
-    """How many pairs each stands for."""
-    coefficients: np.ndarray = field(default_factory=lambda: np.zeros(len(_RIDGE)))
-    """Those of the latest call, from which the next starts."""
+    def __init__(self, screen: Screen, active: np.ndarray) -> None:
+        used = screen.is_candidate | screen.is_known | screen.is_sampled
+        self._pairs = screen.pairs(used, len(active))
+        self._is_candidate, self._is_known = screen.is_candidate[used], screen.is_known[used]
+        is_sampled = screen.is_sampled[used]
+        n_pairs = active.sum() * (active.sum() - 1) / 2
+        stands_for = max(n_pairs - np.count_nonzero(~is_sampled), 0) / max(is_sampled.sum(), 1)
+        self._weight = np.where(is_sampled, stands_for, 1)
+        self.overall = (screen.is_neighbor.sum() + 0.5) / (2 * n_pairs + 1)
+        """A rough prior for any pair."""
+        self.coefficients = np.r_[logit(self.overall), np.zeros(len(_PRIOR_PRECISION) - 1)]
 
-    def __call__(self, sureness: np.ndarray, linked: np.ndarray) -> np.ndarray:
-        """Return each candidate's prior, from its weight as a link and its posterior."""
-        sure = np.flatnonzero(sureness > _LEAST_SURE)
-        ends = self.source[sure], self.target[sure]
-        graph = symmetric_matrix(sureness[sure].astype(np.float32), *ends, self.n_genes)
-        design = _surroundings(graph, self.source, self.target)
-        outcome = np.pad(linked, (0, len(design) - len(linked)))
-        _logistic_fit(design, outcome, self.weight, self.coefficients)
-        return np.minimum(expit(design[: len(linked)] @ self.coefficients), _MOST_LIKELY)
+    def _spread(self, of_candidates: np.ndarray) -> np.ndarray:
+        values = np.zeros(len(self._weight))
+        values[self._is_candidate] = of_candidates
+        return values
+
+    def _features(self, probability: np.ndarray) -> np.ndarray:
+        """Return features by pairs, none of which uses the pair's own link."""
+        pairs, own = self._pairs, self._spread((probability - _LEAST_PROBABILITY).clip(0))
+        ends = np.array([pairs.source, pairs.target])
+        two_steps, walks = map(pairs.mean_by_pair, pairs.walks(own, own, own))
+        three_steps = walks - own * (pairs.sum_by_gene(own**2)[ends].sum(0) - own**2)
+        return np.array(
+            [
+                np.ones(len(own)),
+                np.log1p(two_steps / _FEW_PATHS[0]),
+                np.log1p(three_steps.clip(0) / _FEW_PATHS[1]),
+                np.log1p(pairs.sum_by_gene(own)[ends] - own).sum(0),
+                self._is_known,
+            ]
+        )
+
+    def update(self, probability: np.ndarray, linked: np.ndarray) -> np.ndarray:
+        """Return each candidate's prior, from its weight in the graph and its posterior."""
+        features, outcome = self._features(probability), self._spread(linked)
+        gain = np.inf
+        while gain > _TOLERANCE:  # Newton's method, in steps that change no odds over twentyfold
+            fitted = expit(self.coefficients @ features)
+            gradient = features @ (outcome - self._weight * fitted)
+            gradient -= _PRIOR_PRECISION * self.coefficients
+            curvature = features * (self._weight * fitted * (1 - fitted)) @ features.T
+            step = np.linalg.solve(curvature + np.diag(_PRIOR_PRECISION), gradient)
+            self.coefficients += step / max(1, np.abs(step @ features).max() / 3)
+            gain = step @ gradient
+        features = features[:, self._is_candidate]
+        surroundings = np.minimum(self.coefficients[:-1] @ features[:-1], logit(_MAX_PRIOR))
+        return expit(surroundings + self.coefficients[-1] * features[-1])

@@ -1,8 +1,8 @@
-"""The prior on a pair's partial correlations in all groups, learned from the data.
+"""The prior on a pair's partial correlations in all groups, learned from the data by EM.
 
-A pair is unlinked, or linked in one of two ways. *Shared*: it has one strength, and each group
-has the link with a probability of its own. *Separate*: each group has a link or not, with a
-strength of its own. Strengths come from a grid, and each is spread by a fifth of itself.
+A pair is unlinked, or linked in one of two ways. *Shared*: it has one effect size, and each group
+includes the link with a probability of its own. *Separate*: each group includes a link or not, with
+a size of its own. Sizes come from a grid of normals, as in ashr (Stephens 2017).
 """
 
 import math
@@ -11,20 +11,21 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._runtime import kernel, thread_map
-from .evidence import Evidence
+from ..._runtime import kernel, row_slices, thread_map
 
-_SPREAD = 0.2
-_GRID_RATIO = 1.4
-# The weakest strength, in standard errors. Anything weaker could not be told from no link.
-_WEAKEST = 2.0
-_MOST_PRESENT = 0.97
+# Each size on the grid is spread by half the step to the next, so that the prior has no gaps.
+_GRID_RATIO, _SPREAD = 1.4, 0.2
+# The smallest size, in standard errors. Anything smaller could not be told from no link.
+_SMALLEST_SIZE = 2.0
+# Links of each size that are counted in advance, so that no size is ruled out.
+_PRIOR_LINKS = 0.2
+# Likelihoods are kept above this, relative to the best, so that no product underflows.
 _LEAST_LOG_LIKELIHOOD = -30.0
-_PAIRS_PER_TASK = 2048
+_ENTRIES_PER_TASK = 2**13
 
 
-class Beliefs(NamedTuple):
-    """The posterior of each group and pair."""
+class Posterior(NamedTuple):
+    """Of each group and pair."""
 
     probability: np.ndarray
     mean: np.ndarray
@@ -33,130 +34,127 @@ class Beliefs(NamedTuple):
     """Per pair: the probability of being linked in either way."""
 
 
-class _Tallies(NamedTuple):
+class _Counts(NamedTuple):
     """Expected numbers of pairs."""
 
-    strengths: np.ndarray
-    present: np.ndarray
-    """Per way of being linked, and group."""
-    ways: np.ndarray
+    by_size: np.ndarray
+    included: np.ndarray
+    """Shared and separate, by groups."""
+    by_component: np.ndarray
 
 
 @kernel
-def _update_beliefs(
+def _expectation(
     z: np.ndarray,
     scale: np.ndarray,
     prior: np.ndarray,
-    strengths: np.ndarray,
+    sizes: np.ndarray,
     weights: np.ndarray,
-    presence: np.ndarray,
-    shared_share: float,
+    inclusion: np.ndarray,
+    shared_fraction: float,
     first: int,
     last: int,
-    beliefs: Beliefs,
-    tallies: _Tallies,
+    posterior: Posterior,
+    counts: _Counts,
 ) -> None:
-    n_groups, n_strengths = len(z), len(strengths)
-    density, blur, if_shared = np.empty((3, n_groups, n_strengths))
-    absent, if_separate = np.empty((2, n_groups))
-    shared = np.empty(n_strengths)
+    n_groups, n_sizes = len(z), len(sizes)
+    density, precision = np.empty((n_groups, n_sizes)), np.empty((n_groups, n_sizes))
+    if_shared, shared = np.empty((n_groups, n_sizes)), np.empty(n_sizes)
+    if_separate = np.empty(n_groups)
     for pair in range(first, last):
-        unlinked, separate = 1 - prior[pair], prior[pair] * (1 - shared_share)
-        for j in range(n_strengths):
-            shared[j] = prior[pair] * shared_share * weights[j]
+        unlinked, separate = 1 - prior[pair], prior[pair] * (1 - shared_fraction)
+        for j in range(n_sizes):
+            shared[j] = prior[pair] * shared_fraction * weights[j]
         for k in range(n_groups):
             top = null = -(z[k, pair] ** 2) / 2
-            for j in range(n_strengths):
-                centre = strengths[j] * scale[k, pair]
-                blur[k, j] = 1 / (1 + (_SPREAD * centre) ** 2)
-                density[k, j] = -((z[k, pair] - centre) ** 2) * blur[k, j] / 2
+            for j in range(n_sizes):
+                centre = sizes[j] * scale[k, pair]
+                precision[k, j] = 1 / (1 + (_SPREAD * centre) ** 2)
+                density[k, j] = -((z[k, pair] - centre) ** 2) * precision[k, j] / 2
                 top = max(top, density[k, j])
-            absent[k], any_strength = math.exp(max(null - top, _LEAST_LOG_LIKELIHOOD)), 0.0
-            for j in range(n_strengths):
+            absent, any_size = math.exp(max(null - top, _LEAST_LOG_LIKELIHOOD)), 0.0
+            for j in range(n_sizes):
                 relative = density[k, j] - top
                 is_near = relative > _LEAST_LOG_LIKELIHOOD
-                density[k, j] = math.exp(relative) * math.sqrt(blur[k, j]) if is_near else 0.0
-                any_strength += weights[j] * density[k, j]
-            if_separate[k] = presence[1, k] * any_strength + (1 - presence[1, k]) * absent[k]
-            # Each group's terms are relative to this one, so that many groups cannot underflow.
-            unlinked *= absent[k] / if_separate[k]
-            for j in range(n_strengths):
-                if_shared[k, j] = presence[0, k] * density[k, j] + (1 - presence[0, k]) * absent[k]
-                shared[j] *= if_shared[k, j] / if_separate[k]
+                density[k, j] = math.exp(relative) * math.sqrt(precision[k, j]) if is_near else 0.0
+                any_size += weights[j] * density[k, j]
+            if_separate[k] = inclusion[1, k] * any_size + (1 - inclusion[1, k]) * absent
+            unlinked *= absent
+            separate *= if_separate[k]
+            total = unlinked + separate
+            for j in range(n_sizes):
+                if_shared[k, j] = inclusion[0, k] * density[k, j] + (1 - inclusion[0, k]) * absent
+                shared[j] *= if_shared[k, j]
+                total += shared[j]
+            unlinked, separate = unlinked / total, separate / total
+            for j in range(n_sizes):
+                shared[j] /= total
 
-        all_shared = shared.sum()
-        total = unlinked + separate + all_shared
-        beliefs.linked[pair] = 1 - unlinked / total
-        tallies.ways[0] += all_shared / total
-        tallies.ways[1] += separate / total
-        for j in range(n_strengths):
-            tallies.strengths[j] += shared[j] / total
+        posterior.linked[pair] = 1 - unlinked
+        counts.by_component[0] += 1 - unlinked - separate
+        counts.by_component[1] += separate
+        for j in range(n_sizes):
+            counts.by_size[j] += shared[j]
         for k in range(n_groups):
             in_shared = in_separate = first_moment = second_moment = 0.0
-            for j in range(n_strengths):
-                one = presence[0, k] * density[k, j] * shared[j] / (if_shared[k, j] * total)
-                own = (
-                    presence[1, k]
-                    * density[k, j]
-                    * weights[j]
-                    * separate
-                    / (if_separate[k] * total)
-                )
-                tallies.strengths[j] += own
+            for j in range(n_sizes):
+                one = inclusion[0, k] * density[k, j] * shared[j] / if_shared[k, j]
+                own = inclusion[1, k] * density[k, j] * weights[j] * separate / if_separate[k]
+                counts.by_size[j] += own
                 in_shared, in_separate = in_shared + one, in_separate + own
-                variance = (_SPREAD * strengths[j]) ** 2 * blur[k, j]
-                mean = blur[k, j] * strengths[j] + variance * scale[k, pair] * z[k, pair]
+                variance = (_SPREAD * sizes[j]) ** 2 * precision[k, j]
+                mean = precision[k, j] * sizes[j] + variance * scale[k, pair] * z[k, pair]
                 first_moment += (one + own) * mean
-                second_moment += (one + own) * (mean**2 + variance)
-            tallies.present[0, k] += in_shared
-            tallies.present[1, k] += in_separate
-            beliefs.probability[k, pair] = in_shared + in_separate
-            beliefs.mean[k, pair] = first_moment
-            beliefs.variance[k, pair] = second_moment - first_moment**2
+                second_moment += (one + own) * (mean * mean + variance)
+            counts.included[0, k] += in_shared
+            counts.included[1, k] += in_separate
+            posterior.probability[k, pair] = in_shared + in_separate
+            posterior.mean[k, pair] = first_moment
+            posterior.variance[k, pair] = second_moment - first_moment * first_moment
 
 
 @dataclass(frozen=True)
 class Mixture:
     """What links are like, given that a pair is linked."""
 
-    strengths: np.ndarray
-    """Partial correlations: the positive ones, then their negatives."""
+    sizes: np.ndarray
+    """Partial correlations of true levels: the positive ones, then their negatives."""
     weights: np.ndarray
-    presence: np.ndarray
-    """Per way of being linked, and group: the probability that the group has the link."""
-    shared_share: float
+    inclusion: np.ndarray
+    """Shared and separate, by groups: the probability that the group has the link."""
+    shared_fraction: float
 
     @classmethod
-    def initial(cls, evidence: Evidence) -> Self:
-        """Return an even prior, from the weakest strength that could be seen to the strongest."""
-        weakest = _WEAKEST / np.median(np.linalg.norm(evidence.scale, axis=0))
-        strongest = max(np.abs(evidence.pcor).max().clip(max=1), 2 * weakest)
-        n_steps = int(np.log(strongest / weakest) / np.log(_GRID_RATIO)) + 2
-        positive = np.geomspace(weakest, strongest, n_steps)
-        presence = np.repeat([[0.9], [0.5]], len(evidence.z), axis=1)
-        return cls(np.r_[positive, -positive], np.full(2 * n_steps, 0.5 / n_steps), presence, 0.5)
+    def initial(cls, dof: np.ndarray) -> Self:
+        """Return an even prior, from the smallest size that the cells could show up to 1."""
+        smallest = min(_SMALLEST_SIZE / np.sqrt(dof.sum()), 1 / _GRID_RATIO)
+        positive = np.geomspace(smallest, 1, int(-np.log(smallest) / np.log(_GRID_RATIO)) + 2)
+        weights = np.full(2 * len(positive), 0.5 / len(positive))
+        return cls(np.r_[positive, -positive], weights, np.repeat([[0.9], [0.5]], len(dof), 1), 0.5)
 
-    def step(self, evidence: Evidence, prior: np.ndarray) -> tuple[Beliefs, Self]:
-        """Return the posterior, given each pair's probability of a link, and the EM update."""
-        z, scale, _ = evidence
-        n_pairs = len(prior)
-        beliefs = Beliefs(
-            np.empty(z.shape), np.empty(z.shape), np.empty(z.shape), np.empty(n_pairs)
+    def step(self, z: np.ndarray, scale: np.ndarray, prior: np.ndarray) -> tuple[Posterior, Self]:
+        """Return the posterior, and the EM update.
+
+        A link of some size makes ``z`` normal around that size times ``scale``; both are groups by
+        pairs. ``prior`` is each pair's probability of being linked.
+        """
+        posterior = Posterior._make([*np.empty((3, *z.shape)), np.empty(len(prior))])
+        data = [np.ascontiguousarray(x, float) for x in (z, scale, prior)]
+        own = self.sizes, self.weights, self.inclusion, self.shared_fraction
+
+        def expect(pairs: slice) -> _Counts:
+            counts = _Counts(0 * self.weights, 0 * self.inclusion, np.zeros(2))
+            _expectation(*data, *own, pairs.start, pairs.stop, posterior, counts)
+            return counts
+
+        tasks = row_slices(len(prior), max(_ENTRIES_PER_TASK // len(z), 1)) or [slice(0, 0)]
+        parts = zip(*thread_map(expect, tasks), strict=True)
+        by_size, included, by_component = (np.sum(part, axis=0) for part in parts)
+        # Signs are taken to be even, or leak, which has the sign of the links, would pass for them.
+        weights = by_size + np.roll(by_size, len(by_size) // 2) + _PRIOR_LINKS
+        # Proportions have uniform priors, so that none reaches 0 or 1.
+        inclusion = (included + 1) / (by_component[:, None] + 2)
+        shared_fraction = float(by_component[0] + 1) / (by_component.sum() + 2)
+        return posterior, type(self)(
+            self.sizes, weights / weights.sum(), inclusion, shared_fraction
         )
-        own = self.strengths, self.weights, self.presence, self.shared_share
-
-        def update(first: int) -> _Tallies:
-            tallies = _Tallies(
-                np.zeros_like(self.weights), np.zeros_like(self.presence), np.zeros(2)
-            )
-            last = min(first + _PAIRS_PER_TASK, n_pairs)
-            _update_beliefs(z, scale, prior, *own, first, last, beliefs, tallies)
-            return tallies
-
-        parts = zip(*thread_map(update, range(0, n_pairs, _PAIRS_PER_TASK)), strict=True)
-        strengths, present, ways = (np.sum(part, axis=0) for part in parts)
-        # Signs are taken to be even: most real links are positive, but so is what leaks past them.
-        weights = strengths + np.roll(strengths, len(strengths) // 2) + 0.2
-        presence = ((present + 1) / (ways[:, None] + 2)).clip(max=_MOST_PRESENT)
-        shared_share = (ways[0] + 1) / (ways.sum() + 2)
-        return beliefs, type(self)(self.strengths, weights / weights.sum(), presence, shared_share)

@@ -1,155 +1,169 @@
-"""Expectation propagation: tests of links and beliefs about links improve each other in turn."""
+"""Expectation propagation (Minka 2001): tests of links and their posterior improve each other.
+
+Each gene is regressed on its candidates' expected true levels. Every slope but the one under test
+has a normal prior, its *site*, which stands in for the mixture's posterior of that link.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._counts.moments import Moments
-from ..._runtime import one_thread, single_threaded_blas, thread_map
-from .evidence import Evidence, calibrate
+from ..._runtime import stop_if_cancelled, thread_map
+from ...ggm._regression import regress
+from ..noise import noise_odds
+from ..null import PairNull, effective_dof
 from .link_prior import LinkPrior
-from .mixture import Beliefs, Mixture
-from .neighborhoods import Neighborhoods
-from .noise import noise_share
-from .regressions import Precision, Regressions
-from .screening import debiased_evidence, screen
+from .mixture import Mixture, Posterior
+from .pairs import Pairs
+from .screening import Screen
 
-_N_ROUNDS = 5
-_FIRST_EM_STEPS, _EM_STEPS = 4, 2
-_DAMPING = 0.6
-_LEAST_SIGNAL = 0.2
-# With fewer tests than this, starting threads costs more than it saves.
-_WORTH_THREADS = 10_000
-# Allowing for noise may explain a link away, but may add only this much to its score.
-_MOST_GAIN = 0.5
+# All pairs move at once, so full steps overshoot. A pair shortens its own step each time it turns
+# back (Kesten 1958), and one that swings between two explanations settles between them.
+_LONGEST_STEP, _TURNS_TO_HALVE = 0.5, 3
+# In a programme of a few genes, a partial correlation is about a third of the correlation.
+_PROGRAM_SCALE = 0.1
+# A posterior that is wider than the likelihood has no normal site, so sites narrow it to this.
+_MAX_VARIANCE_RATIO = 0.7
+# The relative error of the leak that calibration takes out, as the noise is not known exactly.
+_LEAK_ERROR = 0.3
+_MAX_ROUNDS = 300
+
+
+class Estimates(NamedTuple):
+    """Groups by pairs, each free of the pair's own site."""
+
+    direct: np.ndarray
+    """The partial correlation that is not leak."""
+    variance: np.ndarray
+    """Its variance, were the scores normal."""
+    observed: np.ndarray
+    """The posterior partial correlation of the scores, leak and all."""
 
 
 @dataclass(frozen=True)
-class EdgePosterior:
-    """What is known of each group and pair; pairs are numbered as in the upper triangle."""
+class Fit:
+    """The fixed point."""
 
-    n_genes: int
-    evidence: Evidence
-    """A pair that could not be tested has scale 0."""
-    candidates: np.ndarray
+    pcor: np.ndarray
+    z: np.ndarray
     probability: np.ndarray
-    """Groups by candidates: the probability of a link. Other pairs have none."""
-    pairs: np.ndarray | None = None
-    """Sources and targets, where the evidence is on these pairs alone and follows their order."""
+    mixture: Mixture
+    n_iter: int
+    converged: bool
 
 
-def _stacked(groups: list[Evidence]) -> Evidence:
-    return Evidence._make(map(np.array, zip(*groups, strict=True)))
-
-
-class _CloserLook:
-    """Tests the candidates again and again, each given the latest beliefs about the others."""
-
-    def __init__(self, moments: Moments, precision: list[np.ndarray], pairs: tuple) -> None:
-        self.moments, self.pairs = moments, pairs
-        self.precision = [
-            Precision(matrix.diagonal().astype(float), matrix[pairs].astype(float))
-            for matrix in precision
-        ]
-        noise = [noise_share(moments, k, own.diagonal) for k, own in enumerate(self.precision)]
-        neighborhoods = Neighborhoods.of_pairs(pairs[0], pairs[1], precision[0].shape[0])
-        loadings = moments.measurement.depth_loading * moments.active
-        self.regressions = [
-            Regressions(neighborhoods, np.asarray(matrix, np.float32), float(dof), own, loading)
-            for matrix, dof, own, loading in zip(
-                moments.correlation, moments.dof, noise, loadings, strict=True
-            )
-        ]
-        # A link of a given strength looks weaker between noisier genes.
-        signal = np.sqrt(np.maximum(1 - np.array(noise), _LEAST_SIGNAL))
-        self.attenuation = signal.take(pairs[0], axis=1) * signal.take(pairs[1], axis=1)
-
-    def of_true_levels(self, evidence: Evidence) -> Evidence:
-        """Return the same evidence, about the links between true levels."""
-        return Evidence(
-            evidence.z, evidence.scale * self.attenuation, evidence.pcor / self.attenuation
-        )
-
-    def messages(self, evidence: Evidence, beliefs: Beliefs) -> np.ndarray:
-        """Return the mean and variance of the normal prior that would give each pair's beliefs."""
-        information = np.maximum(evidence.scale**2, 1)
-        variance = np.clip(
-            beliefs.variance * self.attenuation**2, 1e-4 / information, 0.9 / information
-        )
-        prior_variance = 1 / (1 / variance - information)
-        pull = beliefs.mean * self.attenuation / variance - evidence.z * evidence.scale
-        return np.array([pull * prior_variance, prior_variance])
-
-    def retest(self, messages: np.ndarray) -> Evidence:
-        """Return each candidate's evidence, given these priors on the others."""
-
-        def in_group(k: int) -> Evidence:
-            pcor, variance, self.precision[k] = self.regressions[k].run(
-                self.precision[k], *messages[:, k]
-            )
-            return calibrate(self.moments, k, self.pairs, pcor, variance)
-
-        return _stacked(list(thread_map(in_group, range(len(self.regressions)))))
-
-
-def _propagate(
-    look: _CloserLook, evidence: Evidence, link_prior: LinkPrior
-) -> tuple[Evidence, Beliefs]:
-    n_candidates, n_tested = evidence.z.shape[1], link_prior.weight.sum()
-    mixture = Mixture.initial(look.of_true_levels(evidence))
-    prior = np.full(n_candidates, min(n_candidates / n_tested / 4, 0.1))
-    for _ in range(_FIRST_EM_STEPS):
-        beliefs, mixture = mixture.step(look.of_true_levels(evidence), prior)
-        prior[:] = beliefs.linked.sum() / (n_tested + 10)
-    messages = look.messages(evidence, beliefs)
-    bounds = np.minimum(evidence.z - _MOST_GAIN, 0), np.maximum(evidence.z + _MOST_GAIN, 0)
-    for _ in range(_N_ROUNDS):
-        evidence = look.retest(messages)
-        np.clip(evidence.z, *bounds, out=evidence.z)
-        prior = link_prior(beliefs.probability.max(0), beliefs.linked)
-        for _ in range(_EM_STEPS):
-            beliefs, mixture = mixture.step(look.of_true_levels(evidence), prior)
-        messages += _DAMPING * (look.messages(evidence, beliefs) - messages)
-    return evidence, beliefs
-
-
-def look_closer(
-    moments: Moments, precision: list, first_look: Evidence, link_prior: LinkPrior
-) -> tuple[Evidence, Beliefs]:
-    """Test the prior's candidates again, from a first look at them and a rough precision."""
-    n_candidates = first_look.z.shape[1]
-    pairs = link_prior.source[:n_candidates], link_prior.target[:n_candidates]
-    with one_thread() if first_look.z.size < _WORTH_THREADS else single_threaded_blas():
-        return _propagate(_CloserLook(moments, precision, pairs), first_look, link_prior)
-
-
-def infer_edges(moments: Moments, precision: np.ndarray) -> EdgePosterior:
-    """Weigh the evidence for every pair in every group.
-
-    Parameters
-    ----------
-    moments
-        Of the groups, which lend each other strength.
-    precision
-        A sparse first estimate of each group's precision matrix.
-    """
-    n_groups, n_genes = moments.active.shape
-    source, target = np.array(np.triu_indices(n_genes, 1), dtype=np.int32)
-    symmetric = [(matrix + matrix.T).astype(np.float32) / 2 for matrix in precision]
-    looks = thread_map(
-        lambda k: debiased_evidence(moments, k, symmetric[k], (source, target)), range(n_groups)
+def _regressions(
+    moments: Moments,
+    k: int,
+    pairs: Pairs,
+    site: np.ndarray,
+    residual: np.ndarray,
+    odds: np.ndarray,
+    observed: np.ndarray,
+) -> tuple[Estimates, np.ndarray]:
+    """Return one group's estimates, and each gene's new residual variance."""
+    to_slope = np.sqrt(residual[pairs.response] / residual[pairs.neighbor])
+    mean, precision = site[0, pairs.pair] * to_slope, 1 / (site[1, pairs.pair] * to_slope**2)
+    fit = regress(
+        moments.correlation[k],
+        pairs.matrix(mean),
+        information=moments.dof[k] / residual,
+        prior_mean=mean,
+        prior_precision=precision,
+        calibration=pairs.matrix(odds[pairs.response] * observed[pairs.pair] * to_slope),
     )
-    first_look = _stacked(list(looks))
-    candidates, considered, weight = screen(first_look, n_genes)
-    if not len(candidates):
-        return EdgePosterior(n_genes, first_look, candidates, np.empty((n_groups, 0)))
+    # Dividing a posterior by its prior leaves what the data say.
+    gained = np.maximum(1 / fit.variance - precision, 1e-6)
+    estimate = (mean + (fit.slope - mean) / fit.variance / gained) / to_slope
+    # The two ends see the same cells, so their mean is no more precise than either.
+    weight = np.sqrt(gained) * to_slope
+    scale = pairs.mean_by_pair(weight)
+    direct = pairs.mean_by_pair(estimate * weight) / scale
+    estimates = Estimates(direct, scale**-2, pairs.mean_by_pair(fit.on_scores / to_slope))
+    return estimates, fit.residual.clip(max=1)
 
-    evidence, beliefs = look_closer(
-        moments,
-        symmetric,
-        Evidence._make(x.take(candidates, axis=1).astype(float) for x in first_look),
-        LinkPrior(n_genes, source[considered], target[considered], weight),
+
+class _State:
+    """What one round hands to the next; arrays are groups by candidates, or by genes."""
+
+    def __init__(
+        self, moments: Moments, screen: Screen, noise: np.ndarray, member: np.ndarray
+    ) -> None:
+        self.moments, self.noise = moments, noise * (1 - member)
+        self.pairs = pairs = screen.pairs(screen.is_candidate, len(member))
+        self.null = PairNull.of(moments, pairs.source, pairs.target)
+        self.is_neighbor = screen.is_neighbor[screen.is_candidate]
+        # Pairs of a programme keep a wide site, on the scale of their clear correlation.
+        marginal = np.abs(moments.correlation[:, pairs.source, pairs.target])
+        clear = (marginal - 1.5 / np.sqrt(moments.dof[:, None])).clip(0)
+        self.program_variance = _PROGRAM_SCALE * clear**2 + 1e-3 / moments.dof[:, None]
+        self.in_program = np.maximum(member[pairs.source], member[pairs.target])
+
+        self.direct, self.observed, self.last_move, self.turns = np.zeros((4, *marginal.shape))
+        start = np.where(self.is_neighbor, 0.1, 0.05 / moments.dof[:, None])
+        self.site = np.array([self.direct, start])
+        self.step = np.ones(marginal.shape)
+        self.residual, self.odds = np.ones(noise.shape), np.zeros(noise.shape)
+
+    def estimate(self) -> tuple[Estimates, np.ndarray]:
+        """Regress every gene, and return the estimates and their variances under the null."""
+        site = self.site * (1 - self.in_program)
+        site[1] += self.in_program * self.program_variance
+
+        def in_group(k: int) -> tuple[Estimates, np.ndarray]:
+            own = site[:, k], self.residual[k], self.odds[k], self.observed[k]
+            return _regressions(self.moments, k, self.pairs, *own)
+
+        groups, residual = zip(*thread_map(in_group, range(len(self.odds))), strict=True)
+        self.residual += self.step.max() * (np.array(residual) - self.residual)
+        estimates = Estimates._make(np.stack(groups, axis=1))
+        leak_error = _LEAK_ERROR * (self.observed - self.direct)
+        return estimates, self.null.variance(estimates.direct, estimates.variance) + leak_error**2
+
+    def attenuation(self) -> np.ndarray:
+        """Return how much weaker a link between true levels looks, relative to a typical link."""
+        own = (1 + noise_odds(self.noise, self.residual)) ** -0.5
+        both = own[:, self.pairs.source] * own[:, self.pairs.target] * self.null.tested
+        typical = both[:, self.is_neighbor][self.null.tested[:, self.is_neighbor]]
+        return both / (typical.mean() if len(typical) else 1)
+
+    def move(self, estimates: Estimates, variance: np.ndarray, posterior: Posterior) -> None:
+        """Move the sites towards those that would give this posterior of the links."""
+        attenuation = self.attenuation()
+        mean = posterior.mean * attenuation
+        ratio = (posterior.variance * attenuation**2 / variance).clip(1e-4, _MAX_VARIANCE_RATIO)
+        site = np.array([mean - ratio * estimates.direct, ratio * estimates.variance.clip(max=1)])
+        move, is_first = mean - self.direct, not self.last_move.any()
+        self.site += self.step * (site / (1 - ratio) - self.site)
+        self.direct += self.step * move
+        self.observed += self.step * ((mean if is_first else estimates.observed) - self.observed)
+        self.turns += move * self.last_move < 0
+        self.step, self.last_move = _LONGEST_STEP / (1 + self.turns / _TURNS_TO_HALVE), move
+        self.odds += _LONGEST_STEP * (noise_odds(self.noise, self.residual) - self.odds)
+
+
+def propagate(
+    moments: Moments, screen: Screen, noise: np.ndarray, member: np.ndarray, tol: float
+) -> Fit:
+    """Iterate until no candidate's probability of a link changes by ``tol`` in a round."""
+    state, link_prior = (
+        _State(moments, screen, noise, member),
+        LinkPrior(screen, moments.active.any(0)),
     )
-    for everywhere, closer in zip(first_look, evidence, strict=True):
-        everywhere[:, candidates] = closer
-    return EdgePosterior(n_genes, first_look, candidates, beliefs.probability)
+    mixture, probability = Mixture.initial(effective_dof(moments)), np.zeros(state.direct.shape)
+    prior, graph = np.full(probability.shape[1], link_prior.overall), np.zeros(probability.shape[1])
+    for n_iter in range(1, _MAX_ROUNDS + 1):
+        stop_if_cancelled()
+        estimates, variance = state.estimate()
+        z = estimates.direct / np.sqrt(variance) * state.null.tested
+        posterior, mixture = mixture.step(z, state.attenuation() / np.sqrt(variance), prior)
+        change = np.abs(posterior.probability - probability).max(initial=0)
+        probability = posterior.probability
+        if converged := bool(change < tol and n_iter > 1):
+            break
+        graph += state.step.min(0) * (probability.max(0) - graph)
+        prior += state.step.max() * (link_prior.update(graph, posterior.linked) - prior)
+        state.move(estimates, variance, posterior)
+    return Fit(estimates.direct, z, probability, mixture, n_iter, converged)

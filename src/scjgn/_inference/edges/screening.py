@@ -1,62 +1,140 @@
-"""A first look at every pair, to find the candidates that deserve a closer one."""
+"""A first pass over all pairs, by their psi-scores, for the candidates that deserve a model."""
+
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
+from scipy.stats import chi2
 
 from ..._counts.moments import Moments
-from ..._runtime import sparse_times_dense
-from .evidence import Evidence, calibrate
+from ..._runtime import row_slices, thread_map, with_progress
+from ...ggm._psi import psi_scores
+from ..null import effective_dof
+from .pairs import Pairs
 
-# Candidates per gene: those that chance alone lets in, and the most in all.
-_BY_CHANCE = 24
-_MOST = 150
+# Candidates per gene that chance alone lets in. Weaker pairs could not become edges.
+_BY_CHANCE = 8
+# Per gene, the most candidates by psi-score, by correlation, and by paths through its neighbours.
+# A regression costs the cube of their number.
+_MAX_CANDIDATES, _MAX_CORRELATES, _MAX_PROBES = 60, 12, 12
 # Other pairs per gene that show what unlinked pairs are like.
-_SAMPLED = 20
+_SAMPLED = 6
+_ENTRIES_PER_TASK = 2**19
 
 
-def debiased_evidence(
-    moments: Moments, k: int, precision: np.ndarray, pairs: tuple[np.ndarray, np.ndarray]
-) -> Evidence:
-    """Test each pair by the de-biased lasso, 2 T - T S T (Jankova and van de Geer 2015)."""
-    estimate = sparse.csr_array(precision)
-    sandwich = sparse_times_dense(estimate, sparse_times_dense(estimate, moments.correlation[k]).T)
-    sd = np.sqrt(np.maximum(sandwich.diagonal(), 1e-6))
-    norm, middle = sd[pairs[0]] * sd[pairs[1]], sandwich[pairs]
-    pcor = (middle - 2 * precision[pairs]) / norm
-    return calibrate(
-        moments, k, pairs, pcor, (1 + (middle / norm) ** 2) / np.float32(moments.dof[k])
-    )
+@dataclass(frozen=True)
+class Screen:
+    """The pairs that the screen kept, in ascending order of source, then target."""
+
+    source: np.ndarray
+    target: np.ndarray
+    pcor: np.ndarray
+    """Groups by pairs: the mean of the psi partial correlations from the two ends."""
+    is_candidate: np.ndarray
+    is_neighbor: np.ndarray
+    """One of its genes chose the other in forward selection."""
+    is_known: np.ndarray
+    is_sampled: np.ndarray
+    """It stands for the pairs that are neither candidates nor known."""
+    is_wanted: np.ndarray
+    """Its test is stored whatever the result."""
+
+    def pairs(self, mask: np.ndarray, n_genes: int) -> Pairs:
+        """Return some of the pairs."""
+        return Pairs.of(self.source[mask], self.target[mask], n_genes)
 
 
-def standing(evidence: Evidence, by_chance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each pair's lead over a bar that this share of unlinked pairs would pass.
-
-    Also returns its absolute score in all groups together, and the information behind that.
-    """
-    z, scale, _ = evidence
-    together, alone = -ndtri(np.minimum([by_chance / 2, by_chance / 4 / len(z)], 0.5))
-    information = np.einsum("kn,kn->n", scale, scale)
-    pooled = np.abs(np.einsum("kn,kn->n", z, scale)) / np.sqrt(np.maximum(information, 1e-30))
-    margin = np.maximum(pooled - together, np.abs(z).max(0) - alone)
-    return margin, pooled, information
+def _numbers(source: np.ndarray, target: np.ndarray, n_genes: int) -> np.ndarray:
+    return np.minimum(source, target) * np.int64(n_genes) + np.maximum(source, target)
 
 
-def screen(first_look: Evidence, n_genes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the pairs that stand out, in one group or in all together.
+def _strongest(row: np.ndarray, size: np.ndarray, most: int) -> np.ndarray:
+    """Tell which entries are among the largest of their row."""
+    order = np.lexsort((-size, row))
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.searchsorted(row[order], row[order])
+    return rank < most
 
-    Also returns those pairs followed by a sample of the rest, and how many pairs each stands for.
-    """
-    margin, pooled, information = standing(first_look, _BY_CHANCE / n_genes)
-    candidates = _smallest(-margin, (margin >= 0) & (information > 0), _MOST * n_genes // 2)
-    others = information > 0
-    others[candidates] = False
+
+def _screen_genes(
+    moments: Moments, max_neighbors: int, known: sparse.csr_array, wanted: np.ndarray, band: slice
+) -> tuple[np.ndarray, ...]:
+    """Return these genes' pairs that matter, their psi, and why they do."""
+    genes, n_genes = np.arange(band.start, band.stop), len(wanted)
+    dof = effective_dof(moments)
+    psi = psi_scores(moments.correlation, dof, genes, max_neighbors)
+    bar = chi2.isf(min(_BY_CHANCE / n_genes, 1), 1)
     # Which unlinked pairs come out nearest 0 is chance, yet does not depend on the genes' order.
-    sample = _smallest(pooled, others, _SAMPLED * n_genes)
-    weight = np.repeat([1, others.sum() / max(len(sample), 1)], [len(candidates), len(sample)])
-    return candidates, np.r_[candidates, sample], weight
+    nearly_zero = chi2.ppf(min(_SAMPLED / n_genes, 1), 1)
+    keep = psi.chosen | (psi.score >= bar) | ((psi.score > 0) & (psi.score < nearly_zero))
+    pooled = (
+        np.tensordot((dof / np.sqrt(dof.sum())).astype(np.float32), moments.correlation[:, band], 1)
+        ** 2
+    )
+    correlated = pooled >= 2 * np.log(n_genes)
+    keep |= correlated
+    keep[wanted[band]] = True
+    keep[known[band].nonzero()] = True
+    keep[genes - band.start, genes] = False
+    row, target = np.nonzero(keep)
+    score, chosen = psi.score[row, target], psi.chosen[row, target]
+    is_known = (
+        known[genes[row], target] != 0 if known.nnz and len(row) else np.zeros(len(row), bool)
+    )
+    # A known pair can become an edge on less evidence, though not on less than a standard error.
+    stands_out = (score > 0) & (score >= np.where(is_known, min(bar, 1), bar))
+    stands_out[stands_out] = _strongest(row[stands_out], score[stands_out], _MAX_CANDIDATES)
+    correlated = correlated[row, target]
+    correlated[correlated] = _strongest(
+        row[correlated], pooled[row, target][correlated], _MAX_CORRELATES
+    )
+    flags = chosen | stands_out | correlated, chosen, is_known, (score > 0) & (score < nearly_zero)
+    return _numbers(genes[row], target, n_genes), psi.pcor[:, row, target], np.array(flags)
 
 
-def _smallest(values: np.ndarray, among: np.ndarray, n: int) -> np.ndarray:
-    chosen = np.flatnonzero(among)
-    return chosen if len(chosen) <= n else np.sort(chosen[np.argpartition(values[chosen], n)[:n]])
+def _probes(numbers: np.ndarray, pcor: np.ndarray, n_genes: int) -> np.ndarray:
+    """Return each gene's pairs with the strongest paths through its neighbours."""
+    half = sparse.csr_array((pcor, np.divmod(numbers, n_genes)), shape=(n_genes, n_genes))
+    paths = ((half + half.T) @ (half + half.T)).tocoo()
+    apart = paths.row != paths.col
+    row, column = paths.row[apart], paths.col[apart]
+    kept = _strongest(row, paths.data[apart], _MAX_PROBES)
+    return np.unique(_numbers(row[kept], column[kept], n_genes))
+
+
+def screen(moments: Moments, max_neighbors: int, known: np.ndarray, wanted: np.ndarray) -> Screen:
+    """Screen all pairs, a band of genes at a time.
+
+    ``known`` has two rows of genes, and ``wanted`` marks the genes whose every pair is kept.
+    """
+    n_groups, n_genes = moments.active.shape
+    listed = sparse.csr_array(
+        (np.ones(known.size), (known.ravel(), known[::-1].ravel())), (n_genes,) * 2
+    )
+    bands = row_slices(n_genes, max(_ENTRIES_PER_TASK // (n_groups * n_genes), 1))
+    parts = thread_map(partial(_screen_genes, moments, max_neighbors, listed, wanted), bands)
+    joined = zip(*with_progress(parts, "Screening", len(bands)), strict=True)
+    found, pcor, flags = (np.concatenate(arrays, axis=-1) for arrays in joined)
+
+    chosen, first = np.unique(found[flags[1]], return_inverse=True)
+    size = np.average(np.abs(pcor[:, flags[1]]), axis=0, weights=moments.dof)
+    probes = _probes(chosen, np.bincount(first, size) / np.bincount(first), n_genes)
+    numbers = np.union1d(found, probes)
+    place = np.searchsorted(numbers, found)
+    n_ends, *sums = (np.bincount(place, x, len(numbers)) for x in (None, *pcor))
+    stands_out, is_neighbor, is_known, is_small = (
+        np.bincount(place, x, len(numbers)) > 0 for x in flags
+    )
+    source, target = np.array(np.divmod(numbers, n_genes), dtype=np.int32)
+    is_candidate = stands_out | np.isin(numbers, probes)
+    return Screen(
+        source,
+        target,
+        np.array(sums) / np.maximum(n_ends, 1),
+        is_candidate,
+        is_neighbor,
+        is_known,
+        is_small & ~is_candidate & ~is_known,
+        wanted[source] | wanted[target],
+    )

@@ -1,17 +1,16 @@
-"""Edge tests for shrunk partial correlations."""
+"""The published tests of shrunk partial correlations."""
 
 from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ..._counts.moments import Moments
 from ..._runtime import pair_genes
 from ...ggm._shrinkage import Shrinkage
+from ..edge_table import KINDS
 from ..fdr import benjamini_hochberg_among
 from .correlation_null import correlation_pvalue, sorted_sizes, strong_pairs
 from .empirical_null import fit_empirical_null
-from .refit import refit_test
 from .shrunk_null import V1_SIMULATIONS, simulate_k
 
 Test: TypeAlias = Literal["refit", "fdrtool", "shrunk_v1", "shrunk_v2"]
@@ -51,18 +50,16 @@ def _shrunk(fit: Shrinkage, max_qvalue: float, n_simulations: int, seed: int) ->
 
 
 def shrinkage_edge_tests(
-    fit: Shrinkage, moments: Moments, k: int, test: Test, max_qvalue: float, seed: int
+    fit: Shrinkage, active: np.ndarray, k: int, test: Test, max_qvalue: float, seed: int
 ) -> tuple[pd.DataFrame, dict[str, float]]:
     """Return the rows of :class:`EdgeTests` for group ``k``, and the parameters of its null.
 
     The fit is over the group's active genes.
     """
-    genes = np.flatnonzero(moments.active[k]).astype(np.int32)
+    genes = np.flatnonzero(active).astype(np.int32)
     null: dict[str, float] = {}
     if fit.intensity == 1 or len(genes) < 2:
         pairs, columns = np.empty(0, int), dict.fromkeys(("pvalue", "qvalue"), np.empty(0))
-    elif test == "refit":
-        pairs, columns = refit_test(fit, moments, k, max_qvalue)
     elif test == "fdrtool":
         pairs, columns, null = _fdrtool(fit, max_qvalue)
     else:
@@ -78,4 +75,7 @@ def shrinkage_edge_tests(
         "target": genes[target],
         "pcor": -fit.entries(source, target) / np.sqrt(fit.diagonal[source] * fit.diagonal[target]),
     }
-    return pd.DataFrame(table | {name: x[kept] for name, x in columns.items()}), null
+    table |= {name: x[kept] for name, x in columns.items()}
+    # These tests know nothing of programmes, and only fdrtool has a posterior.
+    table["probability"] = 1 - table["lfdr"] if "lfdr" in table else np.full(len(kept), np.nan)
+    return pd.DataFrame(table).assign(kind=pd.Categorical.from_codes(0 * kept, KINDS)), null

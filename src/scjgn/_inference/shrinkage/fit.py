@@ -1,6 +1,6 @@
 """From residuals to each group's shrunk network and tests, in the form in which they are kept."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,23 +8,13 @@ from scipy import sparse
 
 from ..._counts.moments import compute_moments
 from ..._counts.residuals import Residuals
+from ..._counts.wide_moments import compute_wide_moments
 from ..._runtime import symmetric_matrix
 from ...ggm._shrinkage import MAX_DENSE_GENES, Intensity, Shrinkage
-from ..edge_table import EdgeTests, stored_qvalue
+from ..edge_table import EdgeTests, Network, stored_qvalue
+from ..edges import EdgeOptions, find_edges_separately
 from .edge_tests import Test, shrinkage_edge_tests
 from .groups import is_streamed, shrink_groups
-
-
-class ShrinkageFit(NamedTuple):
-    """The tests, and the rest per group."""
-
-    tests: EdgeTests
-    summary: pd.DataFrame
-    """The intensity, and the parameters of the null."""
-    precision: tuple[Any, ...]
-    factors: tuple[np.ndarray | None, ...]
-    left_out: tuple[str, ...]
-    """What ``precision`` lacks, in words."""
 
 
 def _stored_form(
@@ -37,8 +27,9 @@ def _stored_form(
         return precision, None, ""
     diagonal = np.ones(len(active))
     diagonal[active] = fit.diagonal
-    source, target, pcor = (edges[name].to_numpy() for name in ("source", "target", "pcor"))
-    values = -pcor * np.sqrt(diagonal[source] * diagonal[target])
+    source, target = edges["source"].to_numpy(), edges["target"].to_numpy()
+    place = np.cumsum(active) - 1
+    values = fit.entries(place[source], place[target])
     matrix = symmetric_matrix(values, source, target, len(active)) + sparse.diags_array(diagonal)
     left_out = (
         f"With over {MAX_DENSE_GENES:,} genes, varp holds only the diagonal and the pairs with a "
@@ -52,18 +43,28 @@ def _stored_form(
 
 
 def fit_shrinkage(
-    residuals: Residuals, intensity: Intensity, test: Test, seed: int
-) -> ShrinkageFit:
+    residuals: Residuals, intensity: Intensity, test: Test, options: EdgeOptions, seed: int
+) -> Network:
     """Shrink and test one group at a time."""
     n_cells, n_genes = residuals.cells.sizes, residuals.cells.n_genes
-    moments = compute_moments(residuals, pairs=bool(is_streamed(n_cells, n_genes).any()))
     max_qvalue = stored_qvalue(len(n_cells) * n_genes * (n_genes - 1) // 2)
+    moments = compute_moments(residuals, pairs=bool(is_streamed(n_cells, n_genes).any()))
+    tests = None
+    if test == "refit":
+        with_pairs = moments if moments.correlation.size else compute_wide_moments(residuals)
+        tests = find_edges_separately(with_pairs, options)
+        del with_pairs
     tables, summary, stored = [], [], []
     for k, fit in enumerate(shrink_groups(residuals, moments, intensity)):
-        table, null = shrinkage_edge_tests(fit, moments, k, test, max_qvalue, seed)
+        if tests is None:
+            table, null = shrinkage_edge_tests(fit, moments.active[k], k, test, max_qvalue, seed)
+        else:
+            table, null = tests.table[tests.table["group"] == k], {}
         tables.append(table)
         summary.append({"group": k, "intensity": fit.intensity, **null})
         stored.append(_stored_form(fit, residuals.active[k], table, max_qvalue))
         del fit  # before the next is made
-    tests = EdgeTests(pd.concat(tables, ignore_index=True), max_qvalue)
-    return ShrinkageFit(tests, pd.DataFrame(summary), *zip(*stored, strict=True))
+    precision, factors, left_out = zip(*stored, strict=True)
+    tests = tests or EdgeTests(pd.concat(tables, ignore_index=True), max_qvalue)
+    details = {"shrinkage": pd.DataFrame(summary), "left_out": left_out}
+    return Network.of_precision(precision, tests, details, factors)

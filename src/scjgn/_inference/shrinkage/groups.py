@@ -31,7 +31,7 @@ def require_shrinkage_memory(n_cells: np.ndarray, n_genes: int) -> None:
     gathered = n_cells[~streamed].astype(float)
     largest = gathered.max(initial=0)
     needed = np.dot(_LOW_RANK_BYTES, [largest * n_genes, largest**2, n_genes**2])
-    needed += 8 * gathered.sum() * n_genes
+    needed += 8 * gathered.sum() * n_genes + 4 * len(n_cells) * n_genes**2  # for the edge test
     if streamed.any():
         needed += (_DENSE_BYTES + _DENSE_BYTES_PER_GROUP * len(n_cells)) * n_genes**2
     require_memory(

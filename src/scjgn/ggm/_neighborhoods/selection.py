@@ -25,10 +25,9 @@ _SUBSAMPLE_TOL = 0.03  # of the penalty: only the supports are used, and they ar
 
 
 class SingleSelection(NamedTuple):
-    """One condition's chosen precision matrix, the one that BIC prefers, and all that was tried."""
+    """One condition's chosen precision matrix, and all that was tried."""
 
     precision: np.ndarray
-    sparse_precision: np.ndarray
     table: pd.DataFrame
 
 
@@ -108,8 +107,4 @@ def select_neighborhoods(
     if instability:
         table["instability"] = pd.Series(instability)
     table["selected"] = table.index == chosen
-    precision = fit.precision(rule)
-    sparse_place, sparse_fit = best["bic"]
-    return SingleSelection(
-        precision, precision if sparse_place == chosen else sparse_fit.precision(rule), table
-    )
+    return SingleSelection(fit.precision(rule), table)

@@ -1,1 +1,0 @@
-"""Psi-learning, for whole transcriptomes."""
