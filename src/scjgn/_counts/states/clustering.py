@@ -61,13 +61,16 @@ def _if_apart(
     k-means cuts midway, which for groups of unequal size is not where the valley is.
     """
     rows = np.r_[first, second]
-    is_second = np.arange(len(rows)) >= len(first)
+    points, is_second = points[rows], np.arange(len(rows)) >= len(first)
     for _ in range(1 + _REDRAWS):
         n_second = np.count_nonzero(is_second)
         if min(n_second, len(rows) - n_second) < MIN_CELLS:
             break
-        position = positions(points[rows], is_second)
-        if has_valley(position, crowding_by_bend(points[rows], is_second, position)):
+        position = positions(points, is_second)
+        # A bend only lessens a valley, so it is measured only where there seems to be one.
+        if has_valley(position) and has_valley(
+            position, crowding_by_bend(points, is_second, position)
+        ):
             if differ_in_many_genes(values[rows], is_second, floor):
                 return rows[~is_second], rows[is_second]
             break

@@ -21,9 +21,9 @@ _MIN_DISTANCE = 2.0
 
 def positions(points: np.ndarray, is_second: np.ndarray) -> np.ndarray:
     """Return where points lie on Fisher's axis, with the two groups' means at 0 and 1."""
-    origin = points[~is_second].mean(0)
-    shift = points[is_second].mean(0) - origin
-    within = points - origin - np.outer(is_second, shift)
+    members = np.array([~is_second, is_second], dtype=float)
+    means = members @ points / members.sum(1, keepdims=True)
+    shift, within = means[1] - means[0], points - members.T @ means
     ridge = _RIDGE * (shift @ shift) * np.eye(len(shift))
     axis = np.linalg.solve(within.T @ within / len(points) + ridge, shift)
     return is_second + within @ axis / (shift @ axis)
