@@ -10,6 +10,7 @@ from itertools import combinations
 
 import anndata as ad
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
@@ -32,10 +33,10 @@ MARKERS = {
     "MHC class II": ["CD74", "HLA-DRA", "HLA-DRB1", "HLA-DPA1", "HLA-DPB1", "HLA-DQA1"],
 }
 FACTORS = {
-    ("fulllength_ipsc_cardiomyocyte", "day"): (
+    ("fulllength_ipsc_cardiomyocyte", "day", "human"): (
         "MYC MYCN POU5F1 SOX2 GATA4 GATA6 HAND1 HAND2 MEF2C NKX2-5 TBX5 HIF1A JUN FOS ATF4 FOXM1"
     ),
-    ("fulllength_kolodziejczyk2015_mesc", "condition"): (
+    ("fulllength_kolodziejczyk2015_mesc", "condition", "mouse"): (
         "Myc Mycn Nanog Pou5f1 Sox2 Esrrb Klf2 Klf4 Zfp42 Tbx3 Tfcp2l1 Utf1 Id1 Id3 Atf4 Trp53"
     ),
 }
@@ -213,27 +214,35 @@ def modules():
     print_table(rows)
 
 
+def detection(adata, groupby, genes):
+    """Return the largest share of a condition's cells in which each gene is detected."""
+    detected = adata[:, adata.var_names.intersection(genes)].to_df() > 0
+    return detected.groupby(adata.obs[groupby], observed=True).mean().max()
+
+
 def partners():
-    hallmark = data_folder() / "networks" / "hallmark_human.gmt"
-    for (name, groupby), factors in FACTORS.items():
+    networks, shares = data_folder() / "networks", []
+    for (name, groupby, species), known in FACTORS.items():
         adata = read_real(name)
-        factors = adata.var_names.intersection(factors.split())
-        detected = (adata[:, factors].to_df() > 0).groupby(adata.obs[groupby], observed=True).mean()
-        factors = factors[detected.max() >= 0.5].tolist()
-        tl.coexpression(adata, groupby, add_genes=factors)
-        sets = tl.enrich_neighbors(adata, factors, hallmark).sort_values("pvalue")
+        listed = pd.read_csv(networks / f"ref_{species}_trrust.tsv.gz", sep="\t")["tf"].unique()
+        listed = detection(adata, groupby, listed).loc[lambda x: x > 0.9].index.tolist()
+        known = detection(adata, groupby, known.split()).loc[lambda x: x > 0.5].index.tolist()
+        for by, states in (None, None), (groupby, None), (groupby, "auto"):
+            tl.coexpression(adata, by, add_genes=known + listed, cell_states=states)
+            row = {"data": name, "groupby": str(by), "cell_states": str(states)}
+            for label, genes in ("TRRUST's factors", listed), ("known factors", known):
+                n_found = sum(len(get.neighbors(adata, gene)) > 0 for gene in genes)
+                row[f"{label} with partners"] = f"{n_found} of {len(genes)}"
+            shares.append(row)
+        sets = tl.enrich_neighbors(adata, known, networks / "hallmark_human.gmt")
         rows = []
-        for gene in factors:
-            found, best = get.neighbors(adata, gene), sets[sets["gene"] == gene].iloc[0]
-            rows.append(
-                {
-                    "factor": gene,
-                    "partners": found["gene"].nunique(),
-                    "surest": ", ".join(found.sort_values("pvalue")["gene"].unique()[:4]),
-                    "set at q <= 0.05": best["gene_set"] if best["qvalue"] <= 0.05 else "",
-                }
-            )
+        for gene, own in sets.sort_values("pvalue").groupby("gene"):
+            found = get.neighbors(adata, gene).sort_values("pvalue")["gene"].unique()
+            best = own["gene_set"].iloc[0] if own["qvalue"].min() <= 0.05 else ""
+            surest = ", ".join(found[:4])
+            rows.append({"factor": gene, "partners": len(found), "surest": surest, "set": best})
         print_table(rows)
+    print_table(shares)
 
 
 def speed():

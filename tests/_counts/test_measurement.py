@@ -29,11 +29,20 @@ def test_the_model_gives_how_scores_follow_true_levels():
 
 
 def test_dropout_is_noise():
-    adata = simulate(20_000, np.zeros((3, 1)), 300)
+    adata = simulate(20_000, np.full((3, 1), 0.7), 300)
     adata.X = adata.X.toarray() * (np.random.default_rng(1).random(adata.shape) < [1, 0.8, 0.5])
     residuals = adjust(scored(adata))
     linear = (residuals.gather()[0] * adata.layers["level"]).mean(0)
     assert 1 - residuals.measurement.sampling_noise[0] == pytest.approx(linear**2, abs=0.03)
+
+
+def test_cells_in_which_a_gene_is_off_cannot_be_told_apart():
+    adata = simulate(5000, np.full((12, 1), 0.8), 300)
+    z = adata.layers["level"]
+    adata.X = adata.X.toarray() * (z > np.r_[-9, np.linspace(-1, 1, 11)])
+    residuals = adjust(scored(adata))
+    linear = (residuals.gather()[0] * z).mean(0)
+    assert 1 - residuals.measurement.sampling_noise[0] == pytest.approx(linear**2, abs=0.06)
 
 
 def test_rare_genes_borrow_their_dispersion():

@@ -1,5 +1,7 @@
 """How well counts measure each gene, according to the count model."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri, softmax
 
@@ -36,20 +38,34 @@ def _moderated_size(model: CountModel) -> np.ndarray:
     return np.exp(-posterior @ _LOG_DISPERSIONS / posterior.sum(1))
 
 
+def _without_off(model: CountModel) -> CountModel:
+    """Return the model whose levels have the same mean and variance, and are never off."""
+    on = 1 - model.off
+    size = on / (1 / model.size + model.off)
+    return replace(model, mean=on * model.mean, size=size, off=np.zeros_like(on))
+
+
 def _share_kept(model: CountModel, variance: np.ndarray) -> np.ndarray:
-    """Return the share of a score's variance, and of its covariance, that dropout leaves.
+    """Return the share of a score's variance, and of its covariance, that excess zeros leave.
 
-    Besides the counts that are lost, real zeros count for less, as they may be dropouts.
+    Besides the counts that are lost, real zeros count for less, as they may be dropouts; and cells
+    in which the gene is off cannot be told apart.
     """
-    p_zero = np.exp(model.log_zero_probability(model.grid.nodes)).clip(1e-9, 1 - 1e-9)
-    of_zeros = np.exp(-(ndtri(p_zero) ** 2)) / (2 * np.pi * p_zero)
+    sampled = np.exp(model.log_zero_probability(model.grid.nodes))
+    p_zero = (model.off + (1 - model.off) * sampled).clip(1e-9, 1 - 1e-9)
+    edge = ndtri(p_zero)
+    density = np.exp(-(edge**2) / 2) / np.sqrt(2 * np.pi)
+    of_zeros, of_others = density**2 / p_zero, 1 - p_zero + edge * density
+    told_apart = np.where(model.off > 0, (of_zeros + of_others) / variance, 1).clip(max=1)
     doubted = model.dropout_given_zero(model.grid.nodes) * (of_zeros / variance).clip(max=1)
-    return (1 - model.dropout) * (1 - doubted)
+    return (1 - model.dropout) * (1 - doubted) * told_apart
 
 
-def _standardized(model: CountModel, size: np.ndarray) -> tuple[np.ndarray, Response]:
+def _standardized(model: CountModel, *, moderate: bool) -> tuple[np.ndarray, Response]:
     """Return the score's variance, and at each depth its response once that is scaled to 1."""
-    at = response(model.expected(model.grid.nodes), size)
+    smooth = _without_off(model)
+    size = _moderated_size(smooth) if moderate else smooth.size
+    at = response(smooth.expected(model.grid.nodes), size)
     kept = _share_kept(model, at.variance)
     variance = model.average(kept * at.variance).clip(1e-12, 1)
     gain = kept / np.sqrt(variance)
@@ -57,7 +73,7 @@ def _standardized(model: CountModel, size: np.ndarray) -> tuple[np.ndarray, Resp
 
 
 def _of_group(model: CountModel) -> Measurement:
-    variance, at = _standardized(model, model.size)
+    variance, at = _standardized(model, moderate=False)
     # Two genes are measured best in the same cells, so squares are averaged over depths.
     return Measurement(
         rounding_noise=1 - variance,
@@ -92,7 +108,7 @@ def residual_response(
     The reliability, which is their squared correlation; and the curvature k, for which the
     expected residual goes like exp(k z).
     """
-    _, at = _standardized(model, _moderated_size(model))
+    _, at = _standardized(model, moderate=True)
     parts = at.signal, at.covariance**2, at.covariance**2 * at.curvature
     whole, linear, bend = (model.average(x).clip(1e-12) for x in parts)
     signal = 1 - (1 - whole) / left
