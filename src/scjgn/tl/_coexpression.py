@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from anndata import AnnData
 
@@ -18,10 +16,8 @@ from .._anndata import (
     read_arguments,
     with_shared_docs,
 )
-from .._counts.residuals import Residuals
 from .._counts.scores import Transform
 from .._inference.coexpression import check_coexpression_size, fit_coexpression
-from .._inference.edge_table import Network
 from ._run import run
 
 
@@ -90,10 +86,4 @@ def coexpression(
     check_writable(adata, key_added, copy=copy)
     reading = read_arguments(arguments)
     check_coexpression_size(len(reading.groups), len(reading.genes))
-
-    def estimate(residuals: Residuals) -> Network:
-        # Rank transforms replace the values, whose zeros show where a gene is detected.
-        values = replace(residuals.cells, source=reading.expression.cells.source)
-        return fit_coexpression(residuals, values)
-
-    return run(arguments, reading, estimate, method="coexpression", params={})
+    return run(arguments, reading, fit_coexpression, method="coexpression", params={})

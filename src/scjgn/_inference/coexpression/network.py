@@ -3,11 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ..._counts.cells import Cells
-from ..._counts.codetection import count_codetected
 from ..._counts.residuals import Residuals
 from ..._runtime import require_memory
-from ..edge_table import Network, stored_qvalue
+from ..edge_table import KINDS, Network, stored_qvalue
 from ..fdr import benjamini_hochberg_among
 from ..tails import normal_pvalue
 from .estimate import Correlations, true_correlations
@@ -37,8 +35,8 @@ def _tests(pairs: Correlations, max_qvalue: float) -> pd.DataFrame:
     return pd.DataFrame({**ends, "pvalue": pvalue[kept], "qvalue": qvalue[qvalue <= max_qvalue]})
 
 
-def fit_coexpression(residuals: Residuals, values: Cells) -> Network:
-    """Estimate and test every pair in each group; ``values`` show where genes are detected."""
+def fit_coexpression(residuals: Residuals) -> Network:
+    """Estimate and test every pair in each group."""
     n_active = residuals.active.sum(1)
     max_qvalue = stored_qvalue(int((n_active * (n_active - 1) // 2).sum()))
     tables, corr, zscore, noise, nulls = [], [], [], [], []
@@ -55,12 +53,11 @@ def fit_coexpression(residuals: Residuals, values: Cells) -> Network:
         table.insert(4, "se", pairs.se[at])
         table["probability"] = probability[at]
         table["kind"] = pd.Categorical.from_codes(
-            np.ones(len(table), np.int8), pd.Index(["direct", "program"], object)
+            np.full(len(table), KINDS.get_loc("program")), KINDS
         )
         tables.append(table)
-    n_cells = count_codetected(values, [x[["source", "target"]].to_numpy() for x in tables])
     results = {
-        "edges": pd.concat(tables, ignore_index=True).assign(n_cells=np.concatenate(n_cells)),
+        "edges": pd.concat(tables, ignore_index=True),
         "max_qvalue": max_qvalue,
         "noise": np.array(noise),
         "null": pd.DataFrame(nulls).rename(index=str),
