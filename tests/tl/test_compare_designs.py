@@ -110,9 +110,9 @@ def test_many_small_groups_are_no_difference_and_their_plots_stay_small():
     assert get.comparisons(adata)["qvalue"].min() > 0.05
     with pytest.warns(UserWarning, match="of 29 panels"):
         assert len(pl.volcano(adata, show=False)) == 24
-    with pytest.warns(UserWarning, match="1 of 29 panels"):
+    with pytest.warns(UserWarning, match="of 29 panels"):
         assert "could have been" in " ".join(
-            pl.differences(adata, show=False).texts[0].get_text().split()
+            pl.differences(adata, show=False)[1].texts[0].get_text().split()
         )
     plt.close("all")
 

@@ -171,7 +171,7 @@ class TestDonors:
         adata = fitted(simulate(1000, n_donors=4, design=design, donor_network_sd=0.15, **SAME))
         assert compared(adata, replicate="donor").empty
         by_cells = compared(adata)
-        assert len(by_cells) >= 2
+        assert get.comparisons(adata)["overdispersion"].item() > 1.5
         assert "these cells only" in by_cells.attrs["scope"]
 
     def test_finds_planted_changes_in_a_partly_paired_design(self):

@@ -22,14 +22,11 @@ from ._drawing import Wording, draw_graph
 from ._figure import (
     BLUE,
     INK,
-    MAX_PANELS,
     VERMILION,
     AxesLike,
     Panels,
-    choose_panels,
     finish,
     fitted,
-    say_left_out,
 )
 from ._subgraph import ENDS, choose_subgraph
 
@@ -157,14 +154,7 @@ def differences(
     """
     stored = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway, split=split)
     comparisons = chosen_comparisons(stored, groups)
-    tested, n_wanted = read_differences(stored, fdr), len(comparisons)
-    table = by_panel(stored, tested, comparisons)
-    if groups is None and n_wanted > MAX_PANELS:  # empty panels would crowd out the others
-        counts = np.bincount(table["panel"], minlength=n_wanted)
-        comparisons = [
-            comparisons[k] for k in choose_panels(counts, ax) if counts[k]
-        ] or comparisons[:1]
-        table = by_panel(stored, tested, comparisons)
+    table = by_panel(stored, read_differences(stored, fdr), comparisons)
     edges = stored.edges(min(fdr, float(stored.record["max_qvalue"])))
     edges = edges.iloc[:0] if "along" in read_entry(stored) else edges
     table = table.assign(
@@ -189,6 +179,4 @@ def differences(
     panels = draw_graph(
         stored, graph, wording, color=color, labels=labels, ncols=ncols, rng=rng, ax=ax
     )
-    if len(comparisons) < n_wanted:
-        say_left_out(panels, n_wanted, "those with the most differences")
     return finish(panels, ax, show)

@@ -132,6 +132,7 @@ class Request:
     """Each cell's value of ``along``."""
     replicate: np.ndarray | None
     replicate_labels: np.ndarray
+    replicate_column: str | None
 
     @classmethod
     def read(
@@ -160,7 +161,7 @@ class Request:
         if replicate is not None:
             codes, names = read_replicates(adata, replicate)
         named = [(labels[first], labels[second]) for first, second in pairs]
-        return cls(adata, labels[chosen], named, along, position, codes, names)
+        return cls(adata, labels[chosen], named, along, position, codes, names, replicate)
 
     def _between(self, cells: Cells, labels: np.ndarray) -> tuple[Cells, list, list]:
         known = {label: k for k, label in enumerate(labels)}
@@ -225,6 +226,8 @@ class Request:
             numeric.append(np.column_stack([place, place**2]))
             design.blocking.append(conditions)
         for name in [] if covariates is None else dict.fromkeys(as_list(covariates)):
+            if name == self.replicate_column:  # as blocks, those in one condition would be lost
+                continue
             terms, _ = read_covariates(self.adata, [name], cells.group)
             assert terms is not None
             if terms.shape[1] == 1:

@@ -6,6 +6,7 @@ from anndata import AnnData
 from ..._counts.relative_levels import Counts, RelativeLevels
 from ..._counts.strata import MIN_STRATUM_CELLS
 from ..lazy import in_memory
+from ..messages import warn
 from .design import CannotCompareError, Design
 from .kinds import LARGEST_LOG
 from .reading import Reading
@@ -38,5 +39,10 @@ def fit_levels(design: Design, counts: Counts) -> RelativeLevels:
         raise CannotCompareError(
             f"There are too few cells: fewer than two conditions have {MIN_STRATUM_CELLS} of one "
             "replicate, state and label of the covariates"
+        )
+    if strata.sizes.sum() < counts.cells.sizes.sum() / 2:
+        warn(
+            f"Most cells are left out, as fewer than {MIN_STRATUM_CELLS} share their condition, "
+            "replicate, state and labels of the covariates. Use fewer categorical covariates."
         )
     return RelativeLevels.fit(counts, strata, design.numeric)

@@ -67,7 +67,7 @@ class Comparer:
         return Inputs(residuals, reliability, strata, noise)
 
     def _scored_anew(self, cells: Cells) -> Inputs:
-        factors = [*self.design.blocking, *self.design.dividing]
+        factors = [*self.design.blocking, *self.design.dividing]  # replicates are taken out later
         expression, parents = regrouped(self._expression, cells, factors, self.design.numeric)
         strata = replace(self.design, dividing=[]).strata(cells, _FEWEST_IN_STRATUM)
         return self._inputs(adjust(make_scores(expression, self._transform)), strata, parents)

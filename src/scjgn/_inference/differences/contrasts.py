@@ -157,8 +157,8 @@ def overdispersion(z: np.ndarray) -> float:
     """
     if not len(z):
         return 1
-    # Less the median's own standard error, so that chance among few statistics costs no power.
-    return max(float(np.median(abs(z)) / ndtri(0.75) * (1 - 1.17 / np.sqrt(len(z)))), 1) ** 2
+    # Less two of the median's standard errors, so that chance among few statistics costs no power.
+    return max(float(np.median(abs(z)) / ndtri(0.75) * (1 - 2.33 / np.sqrt(len(z)))), 1) ** 2
 
 
 def simes(pvalues: np.ndarray) -> np.ndarray:
