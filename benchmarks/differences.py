@@ -84,7 +84,7 @@ def false_proportion(false, found):
 
 def power():
     cases = {
-        "paper, 200 cells": (20, {"n_cells": 200}),
+        "paper, 200 cells": (60, {"n_cells": 200}),
         "paper, 500 cells": (20, {"n_cells": 500}),
         "paper, 1,000 cells": (20, {"n_cells": 1000}),
         "paper, 500 cells, depth varies": (20, {"depth_sd": 0.5, "n_background": 400}),
@@ -97,7 +97,7 @@ def power():
         ),
         "paper, 500 cells, every edge differs": (10, {"scenario": "iii"}),
         "paper, 5,000 cells": (5, {"n_cells": 5000}),
-        "paper, 5,000 cells, hubs": (5, {"n_cells": 5000, "graph": "hub"}),
+        "paper, 5,000 cells, hubs": (10, {"n_cells": 5000, "graph": "hub"}),
         "UMI, 5,000 cells": (5, {"n_cells": 5000, **UMI}),
         "paper, 50,000 cells": (3, {"n_cells": 50000}),
         "UMI, 50,000 cells": (3, {"n_cells": 50000, **UMI, "n_background": 100}),

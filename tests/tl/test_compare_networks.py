@@ -98,6 +98,15 @@ def test_values_that_are_not_counts():
     assert is_true(changed, compared(fitted(changed))).sum() >= 20
 
 
+def test_a_log_normalised_panel_with_other_means_is_no_difference():
+    shifts = {"depth": [1, 0.4], "condition_mean_sd": 0.5}
+    adata = simulate(10000, scenario="identical", **shifts, rng=101)
+    adata.X = adata.X.astype(np.float32)
+    sc.pp.normalize_total(adata)
+    sc.pp.log1p(adata)
+    assert compared(fitted(adata, cell_states=None)).empty
+
+
 def test_rare_genes_that_meet_in_a_few_cells_are_no_difference():
     adata = simulate(1000, **SAME)
     counts = adata.X.toarray()

@@ -26,6 +26,8 @@ from .stored_network import StoredNetwork
 
 # A single cell is its own mean.
 _FEWEST_IN_STRATUM = 2
+# The correction for each gene's share in the total is of first order, and may miss by half.
+_LEFT_OF_CLOSURE = 0.5
 
 
 class Comparer:
@@ -64,7 +66,13 @@ class Comparer:
                 replace(cells, source=self._expression.cells.source)
             )
         noise = None if self._noise is None else self._noise[parents]
-        return Inputs(residuals, reliability, strata, noise)
+        closure = np.zeros(residuals.active.shape)
+        read, scored = self._expression.depth, scores.expression.depth
+        if scored is not None and scored.own_share is not None:
+            closure += _LEFT_OF_CLOSURE * scored.own_share.clip(0, 1)
+        elif read is not None and read.own_share is not None:  # the scores do not correct for it
+            closure += read.own_share[parents].clip(0, 1)
+        return Inputs(residuals, reliability, strata, closure, noise)
 
     def _scored_anew(self, cells: Cells) -> Inputs:
         factors = [*self.design.blocking, *self.design.dividing]  # replicates are taken out later

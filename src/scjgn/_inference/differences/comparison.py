@@ -30,6 +30,8 @@ class Inputs(NamedTuple):
     residuals: Residuals
     reliability: Reliability
     strata: Strata
+    closure: np.ndarray
+    """Groups by genes. Taking depth from them may move a pair by the root of their product."""
     noise: np.ndarray | None
     """None compares partial correlations. Given each score's share of noise, groups by genes,
     plain correlations are compared, and those of the true levels are reported."""
@@ -125,6 +127,7 @@ def compare_groups(inputs: Inputs, balanced: Balanced, genes: np.ndarray) -> Com
     else:
         variance = variance * inflation
     unexplained, systematic = effects.beyond_noise(change - centre, variance)
+    systematic += inputs.closure[balanced.groups][:, genes[ends]].prod(1).sum(0)
     # The influences leave out how the fitted slopes vary, which matters where they cost many cells.
     error = np.sqrt(
         variance + systematic + (1 - usable / dof[:, None]).max(0) * effects.refitted**2

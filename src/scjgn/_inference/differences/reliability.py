@@ -17,7 +17,7 @@ from ..coexpression.attenuation import model_responses
 # are dropouts, which ranks mistake for low values.
 _DETECTION_POWER = 1.5
 # The relative errors of a log ratio of reliabilities: from a count model, and from zeros alone.
-_ERROR_OF_COUNTS, _ERROR_OF_DETECTION = 0.25, 0.5
+_ERROR_OF_COUNTS, _ERROR_OF_DETECTION = 1 / 3, 1.0
 
 
 class Reliability(NamedTuple):
@@ -65,10 +65,13 @@ class Reliability(NamedTuple):
         clear = pooled**2 * n_cells.sum() > 2 * np.log(pooled.size)
         attenuation = np.sqrt(self.if_sampled)
         possible = attenuation.T * n_cells @ attenuation / n_cells.sum()
+        rounded = np.maximum(self.if_rounded, error.max())
+        in_counts = 2 * contrast @ np.log(np.maximum(self.depth_loading, error.max()))
         if np.count_nonzero(clear & (pooled > 2 * possible)) > np.count_nonzero(clear) / 2:
             # Linked genes are then rounded alike, which the model misses more at lower counts.
-            gap = 2 * contrast @ np.log(np.maximum(self.depth_loading, error.max()))
-            return np.maximum(self.if_rounded, error.max()), (self.model_error * gap) ** 2
+            return rounded, (self.model_error * in_counts) ** 2
         sampled = np.maximum(self.if_sampled, error.max())
+        # In a noisy gene, dropout passes for a variable level. It still shows in the other two.
+        gaps = [*(contrast @ np.log([sampled, rounded])), in_counts * (1 - sampled.mean(0))]
         by_chance = contrast**2 @ np.square(error * (1 - sampled) / sampled)
-        return sampled, (self.model_error * contrast @ np.log(sampled)) ** 2 + by_chance
+        return sampled, self.model_error**2 * np.square(gaps).sum(0) + by_chance
