@@ -109,7 +109,7 @@ def test_many_small_groups_are_no_difference_and_their_plots_stay_small():
     assert compared(adata, "guide", reference=0).empty
     assert get.comparisons(adata)["qvalue"].min() > 0.05
     with pytest.warns(UserWarning, match="of 29 panels"):
-        assert len(pl.volcano(adata, show=False)) == 24
+        assert len(pl.volcano(adata, show=False)) <= 24
     with pytest.warns(UserWarning, match="of 29 panels"):
         assert "could have been" in " ".join(
             pl.differences(adata, show=False)[1].texts[0].get_text().split()

@@ -107,7 +107,7 @@ class Regression:
     def skew_correction(
         self, means: np.ndarray, second: np.ndarray, third: np.ndarray
     ) -> np.ndarray:
-        """Return the factor of the variance that gives Hall's (1992) transformation of t.
+        """Return the factor of the variance that gives Hall's transformation of t.
 
         Where a skewed statistic rises in a small group, its variance rises too, and hides the
         change. The arguments are the strata's means and central moments. A single cell still gives
