@@ -10,104 +10,98 @@ import pandas as pd
 from scipy.special import ndtr
 
 from ..._counts.moments import Moments
-from ..._counts.two_groups import two_group_posterior
-from ..._runtime import row_slices
+from ..._runtime import row_blocks
 from ...ggm._regression import RIDGE
 from ..null import PairNull
 from .screening import Screen
 
-# A member, its partner and two more genes all have true levels that correlate at least so much.
+# In a tight set, the true levels of at least four genes all correlate so much.
 _TIGHT = 0.3
-# How often that can be seen of a member, and of a linked gene that is none.
-_SEEN_TIGHT = 0.3, 0.02
+# In a network of programmes over 90% of the links are positive. Where signs are random half are,
+# or up to 70% of the surest ones.
+_MOSTLY_POSITIVE = 0.8
+# There over a third of the linked genes are seen to be in tight sets; around hubs, a few percent.
+_OFTEN_TIGHT = 0.15
+# So many correlates are all positive by chance in one set in a hundred or so.
+_POSITIVE_CORRELATES = 7
 # Genes that share over half of their true variance are copies, whatever else is known of them.
 _COPIES = np.sqrt(0.5)
-# The fraction of a member's links that are negative; in other networks a half are.
-_NEGATIVE_LINKS = 0.1
 # A driver explains an edge if it gives at least this fraction of the pair's correlation.
-_EXPLAINED = 0.75
+_EXPLAINED = 0.6
 # The genes that are searched for common partners, and of those, the ones that show the driver.
 _CORRELATES, _WITNESSES = 16, 4
-_ROWS_PER_TASK = 512
+# Of a thousand genes, hardly one correlates so clearly with both of a pair by chance.
+_WITNESS_Z = 2.5
+
+
+def _by_chance(n_genes: int) -> float:
+    """Return the largest normal score that chance gives among all the pairs."""
+    return np.sqrt(4 * np.log(n_genes))
 
 
 def _correlates(correlation: np.ndarray, genes: np.ndarray) -> np.ndarray:
-    """Return the genes that are most correlated with each of these; fewer may include itself."""
-    n_kept, parts = (
-        min(_CORRELATES, len(correlation)),
-        [np.empty((0, min(_CORRELATES, len(correlation))), int)],
-    )
-    for rows in row_slices(len(genes), _ROWS_PER_TASK):
-        distance = -correlation[genes[rows]]
+    """Return the other genes that are most correlated with each of these, in either direction."""
+    closest = np.empty((len(genes), min(_CORRELATES, len(correlation) - 1)), np.int64)
+    for rows in row_blocks(len(genes)):
+        distance = -np.abs(correlation[genes[rows]])
         distance[np.arange(len(distance)), genes[rows]] = np.inf
-        parts.append(np.argpartition(distance, n_kept - 1, axis=1)[:, :n_kept])
-    return np.concatenate(parts)
+        closest[rows] = np.argpartition(distance, closest.shape[1], axis=1)[:, : closest.shape[1]]
+    return closest
 
 
-def _in_tight_set(
-    correlation: np.ndarray, dof: float, sd: np.ndarray, genes: np.ndarray
+def _closest(
+    correlation: np.ndarray, dof: float, noise: np.ndarray, genes: np.ndarray
 ) -> np.ndarray:
-    """Return each gene's probability of lying in a set whose true levels all correlate."""
-    among = np.column_stack([genes, _correlates(correlation, genes)])
+    """Tell, in two rows, which genes are in a tight set, and which have only positive correlates."""
+    among, sd = np.column_stack([genes, _correlates(correlation, genes)]), np.sqrt(1 - noise)
     rows, columns = among[:, :, None], among[:, None, :]
+    between = correlation[rows, columns] * (rows != columns)
     # In standard errors beyond the threshold, less two for having been chosen as the largest.
-    excess = (correlation[rows, columns] - _TIGHT * sd[rows] * sd[columns]) * np.sqrt(dof) - 2
-    absent = -_TIGHT * (sd[genes] * sd[among].mean(1))[:, None, None] * np.sqrt(dof) - 2
-    excess = np.where(rows == columns, absent, np.maximum(excess, absent))
-    own = excess[:, 0, 1:]
-    thirds = np.sort(np.minimum(own[:, None, :], excess[:, 1:, 1:]), axis=-1)[..., -2:].mean(-1)
-    return ndtr(np.minimum(own, thirds).max(1))
+    excess = (between.clip(0) - _TIGHT * sd[rows] * sd[columns]) * np.sqrt(dof) - 2
+    own, z = excess[:, 0, 1:], between[:, 0, 1:] * np.sqrt(dof) / _by_chance(len(noise))
+    # Two more genes must be close to both; or one, twice as close.
+    others = np.sort(np.minimum(own[:, None, :], excess[:, 1:, 1:]), axis=-1)[..., -2:].mean(-1)
+    is_positive = ((z > 1).sum(1) >= _POSITIVE_CORRELATES) & (z > -1).all(1)
+    return np.array([np.minimum(own, others).max(1) > 0, is_positive])
 
 
-def _sign_evidence(screen: Screen, dof: np.ndarray, n_genes: int) -> np.ndarray:
-    """Return each gene's log likelihood ratio for a programme, by the signs of the links nearby."""
-    is_positive = dof @ screen.pcor[:, screen.is_neighbor] > 0
-    likelihood = np.where(is_positive, 1 - _NEGATIVE_LINKS, _NEGATIVE_LINKS)
-    links = screen.pairs(screen.is_neighbor, n_genes)
-    own = links.sum_by_gene(np.log(likelihood / 0.5))
-    return np.bincount(links.response, own[links.neighbor], n_genes)
+def find_members(moments: Moments, noise: np.ndarray, screen: Screen) -> np.ndarray:
+    """Tell which genes are taken as members of programmes.
 
-
-def membership(moments: Moments, screen: Screen, noise: np.ndarray) -> np.ndarray:
-    """Return each gene's probability of being a member of a programme.
-
-    Members lie in tight sets and have positive links. A gene's own evidence on either is thin, so
-    it draws on what holds for the other linked genes.
+    In a network of positive links and tight sets, as in real cells, that is every gene, as a weak
+    member cannot be told from none. Otherwise it is the genes of the tight sets that rise together.
     """
-    n_genes, sd = noise.shape[1], np.sqrt(1 - noise)
-    genes = np.union1d(screen.source[screen.is_neighbor], screen.target[screen.is_neighbor])
-    tight = np.zeros(n_genes)
-    for k, correlation in enumerate(moments.correlation):
-        tight[genes] = np.maximum(
-            tight[genes], _in_tight_set(correlation, moments.dof[k], sd[k], genes)
-        )
-    # A gene counts as far as it is sure to have a link.
-    z = np.abs(screen.pcor[:, screen.is_neighbor] * np.sqrt(moments.dof)[:, None])
-    sure = ndtr(np.linalg.norm(z, axis=0) - np.sqrt(4 * np.log(n_genes) + len(z)))
-    size = screen.pairs(screen.is_neighbor, n_genes).sum_by_gene(sure).clip(max=1)
-    if_member, if_not = (rate * tight + (1 - rate) * (1 - tight) for rate in _SEEN_TIGHT)
-    is_tight = two_group_posterior(np.log(if_member / if_not) * size)
-    is_positive = two_group_posterior(_sign_evidence(screen, moments.dof, n_genes), tight * size)
-    return is_tight * is_positive
+    n_genes, weights = noise.shape[1], moments.dof / np.sqrt(moments.dof.sum())
+    z = weights @ screen.pcor
+    is_link = screen.is_neighbor & (np.abs(z) > _by_chance(n_genes))
+    linked, member = (
+        np.union1d(screen.source[is_link], screen.target[is_link]),
+        np.zeros(n_genes, bool),
+    )
+    if len(linked) < 3:
+        return member
+    groups = zip(moments.correlation, moments.dof, noise, strict=True)
+    is_tight, is_positive = np.stack([_closest(*own, linked) for own in groups], axis=1)
+    if np.mean(z[is_link] > 0) > _MOSTLY_POSITIVE and is_tight.any(0).mean() > _OFTEN_TIGHT:
+        return ~member
+    member[linked] = (is_tight & is_positive).any(0)
+    return member
 
 
 def find_copies(moments: Moments, k: int, member: np.ndarray, noise: np.ndarray) -> pd.DataFrame:
     """Return the pairs of members whose true levels may be copies, and the probability of that."""
-    genes, dof = np.flatnonzero(member > 0.5), moments.dof[k]
-    sd = np.sqrt(1 - noise[genes])
-    correlation = np.arctanh(moments.correlation[k][np.ix_(genes, genes)] / (1 + RIDGE))
-    excess = (correlation - np.arctanh(_COPIES * np.outer(sd, sd))) * np.sqrt(dof)
-    # The largest score that chance gives among all the pairs, from which these were chosen.
-    by_chance = np.sqrt(4 * np.log(len(member)))
-    first, second = np.nonzero(np.triu((excess > 0) & (correlation * np.sqrt(dof) > by_chance), 1))
-    source, target, correlation = genes[first], genes[second], correlation[None, first, second]
-    variance = PairNull.of(moments.of_group(k), source, target).variance(
-        correlation, np.array(1 / dof)
+    genes, root = np.flatnonzero(member), np.sqrt(moments.dof[k])
+    by_chance = _by_chance(len(member))
+    among = moments.correlation[k][np.ix_(genes, genes)]
+    source, target = genes[np.array(np.nonzero(np.triu(among > np.tanh(by_chance / root), 1)))]
+    fisher = np.arctanh(moments.correlation[k, source, target].clip(max=1) / (1 + RIDGE))
+    sd = np.sqrt(
+        PairNull.of(moments.of_group(k), source, target).variance(fisher[None], root**-2)[0]
     )
-    z, widening = (correlation / np.sqrt(variance))[0], np.sqrt(variance[0] * dof)
-    probability = ndtr(z - by_chance) * ndtr(excess[first, second] / widening)
-    columns = {"pcor": 0.0, "z": z, "probability": probability}
-    return pd.DataFrame({"source": source, "target": target, **columns})
+    excess = fisher - np.arctanh(_COPIES * np.sqrt((1 - noise[source]) * (1 - noise[target])))
+    probability = ndtr(fisher / sd - by_chance) * ndtr(excess / sd)
+    columns = {"pcor": 0.0, "z": fisher / sd, "probability": probability}
+    return pd.DataFrame({"source": source, "target": target, **columns})[excess > 0]
 
 
 def shares_driver(
@@ -123,7 +117,7 @@ def shares_driver(
     others = np.hstack(np.split(_correlates(correlation, genes)[place], 2))
     own = correlation[source, target]
     closeness = np.minimum(np.abs(correlation[u, others]), np.abs(correlation[v, others]))
-    closeness[(others == u) | (others == v)] = 0
+    closeness[(others == u) | (others == v) | (closeness * np.sqrt(dof) < _WITNESS_Z)] = 0
     order = np.argsort(-closeness, axis=1)[:, : 2 * _WITNESSES]  # each may be listed twice
     witnesses = np.take_along_axis(others, order, axis=1)
     counts = np.take_along_axis(closeness, order, axis=1) > 0
@@ -134,4 +128,4 @@ def shares_driver(
     )
     implied /= (between**2).sum((1, 2)) + 1 / dof
     explained = np.maximum(implied * np.sign(own), closeness.max(1))
-    return explained + 2 / np.sqrt(dof) >= _EXPLAINED * np.abs(own)
+    return explained >= _EXPLAINED * np.abs(own)

@@ -91,26 +91,28 @@ class _State:
     def __init__(
         self, moments: Moments, screen: Screen, noise: np.ndarray, member: np.ndarray
     ) -> None:
-        self.moments, self.noise = moments, noise * (1 - member)
+        self.moments, self.noise = moments, noise * ~member
         self.pairs = pairs = screen.pairs(screen.is_candidate, len(member))
         self.null = PairNull.of(moments, pairs.source, pairs.target)
         self.is_neighbor = screen.is_neighbor[screen.is_candidate]
         # Pairs of a programme keep a wide site, on the scale of their clear correlation.
         marginal = np.abs(moments.correlation[:, pairs.source, pairs.target])
         clear = (marginal - 1.5 / np.sqrt(moments.dof[:, None])).clip(0)
-        self.program_variance = _PROGRAM_SCALE * clear**2 + 1e-3 / moments.dof[:, None]
-        self.in_program = np.maximum(member[pairs.source], member[pairs.target])
+        self.program_site = np.array(
+            [0 * clear, _PROGRAM_SCALE * clear**2 + 1e-3 / moments.dof[:, None]]
+        )
+        self.in_program = member[pairs.source] | member[pairs.target]
 
         self.direct, self.observed, self.last_move, self.turns = np.zeros((4, *marginal.shape))
         start = np.where(self.is_neighbor, 0.1, 0.05 / moments.dof[:, None])
         self.site = np.array([self.direct, start])
+        self.has_sites_to_fit = not self.in_program.all()
         self.step = np.ones(marginal.shape)
         self.residual, self.odds = np.ones(noise.shape), np.zeros(noise.shape)
 
     def estimate(self) -> tuple[Estimates, np.ndarray]:
         """Regress every gene, and return the estimates and their variances under the null."""
-        site = self.site * (1 - self.in_program)
-        site[1] += self.in_program * self.program_variance
+        site = np.where(self.in_program, self.program_site, self.site)
 
         def in_group(k: int) -> tuple[Estimates, np.ndarray]:
             own = site[:, k], self.residual[k], self.odds[k], self.observed[k]
@@ -156,14 +158,20 @@ def propagate(
     prior, graph = np.full(probability.shape[1], link_prior.overall), np.zeros(probability.shape[1])
     for n_iter in range(1, _MAX_ROUNDS + 1):
         stop_if_cancelled()
-        estimates, variance = state.estimate()
+        if n_iter <= 2 or state.has_sites_to_fit:
+            estimates, variance = state.estimate()
         z = estimates.direct / np.sqrt(variance) * state.null.tested
         posterior, mixture = mixture.step(z, state.attenuation() / np.sqrt(variance), prior)
         change = np.abs(posterior.probability - probability).max(initial=0)
         probability = posterior.probability
         if converged := bool(change < tol and n_iter > 1):
             break
-        graph += state.step.min(0) * (probability.max(0) - graph)
+        # A programme has no sparse truth to settle on, so its pairs count by their own evidence.
+        odds_ratio = link_prior.overall * (1 - prior) / prior
+        own = odds_ratio / (1 - posterior.linked + odds_ratio * posterior.linked)
+        graph += state.step.min(0) * (
+            probability.max(0) * np.where(state.in_program, own, 1) - graph
+        )
         prior += state.step.max() * (link_prior.update(graph, posterior.linked) - prior)
         state.move(estimates, variance, posterior)
     return Fit(estimates.direct, z, probability, mixture, n_iter, converged)

@@ -20,6 +20,7 @@ _BY_CHANCE = 8
 _MAX_CANDIDATES, _MAX_CORRELATES, _MAX_PROBES = 60, 12, 12
 # Other pairs per gene that show what unlinked pairs are like.
 _SAMPLED = 6
+_MAX_CLOSE = 36
 _ENTRIES_PER_TASK = 2**19
 
 
@@ -89,7 +90,7 @@ def _screen_genes(
     correlated[correlated] = _strongest(
         row[correlated], pooled[row, target][correlated], _MAX_CORRELATES
     )
-    flags = chosen | stands_out | correlated, chosen, is_known, (score > 0) & (score < nearly_zero)
+    flags = chosen | stands_out, chosen, correlated, is_known, (score > 0) & (score < nearly_zero)
     return _numbers(genes[row], target, n_genes), psi.pcor[:, row, target], np.array(flags)
 
 
@@ -123,11 +124,16 @@ def screen(moments: Moments, max_neighbors: int, known: np.ndarray, wanted: np.n
     numbers = np.union1d(found, probes)
     place = np.searchsorted(numbers, found)
     n_ends, *sums = (np.bincount(place, x, len(numbers)) for x in (None, *pcor))
-    stands_out, is_neighbor, is_known, is_small = (
+    stands_out, is_neighbor, is_correlated, is_known, is_small = (
         np.bincount(place, x, len(numbers)) > 0 for x in flags
     )
     source, target = np.array(np.divmod(numbers, n_genes), dtype=np.int32)
-    is_candidate = stands_out | np.isin(numbers, probes)
+    # A hub is among everyone's closest correlates, and keeps only its own closest of those.
+    is_close = (is_correlated | np.isin(numbers, probes)) & ~stands_out
+    ends = np.r_[source[is_close], target[is_close]]
+    size = moments.dof @ np.abs(moments.correlation[:, source[is_close], target[is_close]])
+    is_close[is_close] = _strongest(ends, np.tile(size, 2), _MAX_CLOSE).reshape(2, -1).all(0)
+    is_candidate = stands_out | is_close
     return Screen(
         source,
         target,

@@ -11,7 +11,7 @@ from ..edge_table import KINDS, EdgeTests, is_listed, stored_qvalue, without_pai
 from ..noise import fit_noise
 from ..null import PairNull, recentred, variance_inflation
 from ..tails import normal_pvalue
-from .programs import find_copies, membership, shares_driver
+from .programs import find_copies, find_members, shares_driver
 from .propagation import Fit, propagate
 from .screening import Screen, screen
 
@@ -106,9 +106,7 @@ def _group_table(
     table = without_pairs(table.reset_index("is_copy"), artefacts)
     source, target = table["source"].to_numpy(), table["target"].to_numpy()
     is_copy = table.pop("is_copy").to_numpy(bool)
-    is_program = (np.maximum(member[source], member[target]) > 0.5) & (
-        table["pvalue"].to_numpy() < 0.5
-    )
+    is_program = (member[source] | member[target]) & (table["pvalue"].to_numpy() < 0.5)
     is_program[is_program] = shares_driver(
         moments.correlation[k], moments.dof[k], source[is_program], target[is_program]
     )
@@ -139,7 +137,7 @@ def find_edges(moments: Moments, options: EdgeOptions) -> tuple[EdgeTests, Momen
         )
         neighbors = found.pairs(found.is_neighbor, n_genes)
         noise = fit_noise(moments, neighbors.matrix(np.ones(len(neighbors.pair))))
-        member = membership(moments, found, noise)
+        member = find_members(moments, noise, found)
         is_small = n_groups * found.is_candidate.sum() < _WORTH_THREADS
         with one_thread() if is_small else single_threaded_blas():
             fit = propagate(moments, found, noise, member, options.tol)
