@@ -166,6 +166,14 @@ def test_neighbours_join_links_and_co_expression(with_modules):
     assert tl.modules(both, copy=True).uns["modules"]["derived_from"] == "coexpression"
 
 
+def test_a_gene_is_no_partner_of_its_own_pseudogene(counts):
+    adata = counts[:, :40].copy()
+    adata.var_names = ["G000", "GAPDH", "G002", "GAPDHP1", *adata.var_names[4:]]
+    partners = set(get.neighbors(fit(adata, genes=adata.var_names), "GAPDH")["gene"])
+    assert "G005" in partners
+    assert "GAPDHP1" not in partners
+
+
 def test_a_missing_gene_is_explained(counts):
     adata = fit(counts, genes=counts.var_names[:30])
     with pytest.raises(KeyError, match=r"add_genes=\['G100'\]"):

@@ -63,7 +63,7 @@ def _around(
     return edges.drop_duplicates(["panel", *ENDS], keep="last")
 
 
-def _wording(network: StoredNetwork, groups: list[int], fdr: float | None, links: set) -> Wording:
+def _wording(network: StoredNetwork, groups: list[int], fdr: float | None, plain: bool) -> Wording:
     is_corr = network.effect == "corr"
     return Wording(
         titles=network.groups[groups].tolist(),
@@ -72,7 +72,7 @@ def _wording(network: StoredNetwork, groups: list[int], fdr: float | None, links
         kind_heading="Correlation" if is_corr else "Partial correlation",
         size_heading="Strength",
         if_empty="No edges" + ("" if fdr is None else f" at a false discovery rate of {fdr:g}"),
-        links=None if links <= {COEXPRESSED if is_corr else "direct"} else _LINKS,
+        links=None if plain else _LINKS,
     )
 
 
@@ -166,10 +166,12 @@ def network(
         max_genes=max_genes,
         always=np.flatnonzero(n_members > 1),
     )
+    # A gene's partners are never drawn as if they were links; co-expression as a whole is solid.
+    plain = {COEXPRESSED if stored.effect == "corr" and around is None else "direct"}
     panels = draw_graph(
         stored,
         graph,
-        _wording(stored, groups, fdr, set(graph.edges["link"])),
+        _wording(stored, groups, fdr, set(graph.edges["link"]) <= plain),
         color=color,
         labels=labels,
         ncols=ncols,

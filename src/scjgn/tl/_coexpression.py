@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from anndata import AnnData
 
@@ -86,4 +88,5 @@ def coexpression(
     check_writable(adata, key_added, copy=copy)
     reading = read_arguments(arguments)
     check_coexpression_size(len(reading.groups), len(reading.genes))
-    return run(arguments, reading, fit_coexpression, method="coexpression", params={})
+    estimate = partial(fit_coexpression, artefacts=reading.artefacts)
+    return run(arguments, reading, estimate, method="coexpression", params={})

@@ -35,12 +35,15 @@ def _tests(pairs: Correlations, max_qvalue: float) -> pd.DataFrame:
     return pd.DataFrame({**ends, "pvalue": pvalue[kept], "qvalue": qvalue[qvalue <= max_qvalue]})
 
 
-def fit_coexpression(residuals: Residuals) -> Network:
-    """Estimate and test every pair in each group."""
+def fit_coexpression(residuals: Residuals, artefacts: np.ndarray | None = None) -> Network:
+    """Estimate and test every pair in each group, but for ``artefacts``, which share reads."""
     n_active = residuals.active.sum(1)
     max_qvalue = stored_qvalue(int((n_active * (n_active - 1) // 2).sum()))
     tables, corr, zscore, noise, nulls = [], [], [], [], []
     for k, pairs in enumerate(true_correlations(residuals)):
+        if artefacts is not None:
+            both_ways = artefacts.ravel(), artefacts[::-1].ravel()
+            pairs.corr[both_ways], pairs.z[both_ways], pairs.se[both_ways] = 0, 0, np.inf
         probability = probability_correlated(pairs)
         corr.append(probability * pairs.corr)
         zscore.append(np.triu(pairs.z))
