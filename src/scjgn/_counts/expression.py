@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtri
 
 from .cells import Cells
 from .fills import Fills
@@ -41,8 +42,16 @@ class Measurement(NamedTuple):
 
     @classmethod
     def from_zeros(cls, zero_share: np.ndarray) -> Self:
-        """Guess, where there are no counts to model, that the share of zeros is the noise."""
-        return cls(zero_share, zero_share, np.sqrt(1 - zero_share))
+        """Bound the noise where there are no counts to model.
+
+        At the least, zeros are the lowest levels, and only their order is lost. At the most, they
+        are dropouts, and their fraction is the noise.
+        """
+        fraction = zero_share.clip(1e-9, 1 - 1e-9)
+        edge = ndtri(fraction)
+        density = np.exp(-(edge**2) / 2) / np.sqrt(2 * np.pi)
+        within_zeros = fraction - edge * density - density**2 / fraction
+        return cls(within_zeros.clip(0, zero_share), zero_share, np.sqrt(1 - zero_share))
 
     def of_genes(self, genes: np.ndarray) -> Self:
         """Return the measurement of some genes."""

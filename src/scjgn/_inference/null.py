@@ -22,8 +22,8 @@ SMALLEST_EFFECT = 0.008
 _REFERENCE_GENES = 128
 # Fewer genes than this may all have been picked from one programme, which is then their bulk.
 _LARGEST_PROGRAM = 100
-# The standard error of the log of the median of n squared normals is this over sqrt(n).
-_ERROR_OF_MEDIAN = 2.33
+# Before the data, the theoretical null counts as much as this many pairs.
+_PRIOR_PAIRS = 50
 _TOLERANCE = 0.05
 
 
@@ -83,8 +83,8 @@ def variance_inflation(moments: Moments, max_neighbors: int) -> np.ndarray:
             squares = psi.pcor[k][:, genes] ** 2 * dof[:, None]
             squares /= np.maximum(1 + volatility @ volatility.T, 1)
             if len(squares := squares[unlinked & active & active[:, None]]):
-                by_chance = np.exp(2 * _ERROR_OF_MEDIAN / np.sqrt(len(squares) / 2))
-                measured = np.median(squares) / chi2.median(1) / by_chance
+                weight = len(squares) / (len(squares) + 2 * _PRIOR_PAIRS)  # each pair is there twice
+                measured = (np.median(squares) / chi2.median(1)) ** weight
                 inflation[k] = max(measured, inflation[k])
         if (inflation <= before * (1 + _TOLERANCE)).all():
             return inflation

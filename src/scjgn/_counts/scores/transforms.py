@@ -77,7 +77,10 @@ def with_count_models(
         expression = replace(expression, depth=depth)
     if transform == "copula":
         models = tell_zeros_apart(expression, models, depth_order)
-    return replace(expression, measurement=measurement(models)), models
+    measured = measurement(models)
+    if expression.kind == "fractional" and transform not in COUNT_TRANSFORMS:  # nothing is rounded
+        measured = measured._replace(rounding_noise=expression.measurement.rounding_noise)
+    return replace(expression, measurement=measured), models
 
 
 def _dropout_probability(

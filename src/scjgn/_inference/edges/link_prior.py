@@ -11,7 +11,7 @@ from .screening import Screen
 
 # The other links' probabilities already hold this pair's evidence, so what they add is partly
 # counted twice. Unbounded, a cluster would talk itself into being complete.
-_MAX_PRIOR = 0.3
+_MAX_PRIOR = 0.25
 # Probabilities count from here up, which keeps the graph sparse.
 _LEAST_PROBABILITY = 0.01
 # Numbers of two-step and three-step paths below which more of them hardly matter.

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..._runtime import kernel, row_slices, thread_map
 
-# Each size on the grid is spread by half the step to the next, so that the prior has no gaps.
-_GRID_RATIO, _SPREAD = 1.4, 0.2
+# Each size on the grid is spread over the step to the next, so that the prior has no gaps.
+_GRID_RATIO, _SPREAD = 1.5, 0.33
 # The smallest size, in standard errors. Anything smaller could not be told from no link.
 _SMALLEST_SIZE = 2.0
 # Links of each size that are counted in advance, so that no size is ruled out.

@@ -61,7 +61,7 @@ def _closest(
     own, z = excess[:, 0, 1:], between[:, 0, 1:] * np.sqrt(dof) / _by_chance(len(noise))
     # Two more genes must be close to both; or one, twice as close.
     others = np.sort(np.minimum(own[:, None, :], excess[:, 1:, 1:]), axis=-1)[..., -2:].mean(-1)
-    is_positive = ((z > 1).sum(1) >= _POSITIVE_CORRELATES) & (z > -1).all(1)
+    is_positive = ((z > 1).sum(1) >= _POSITIVE_CORRELATES) & (z > -0.5).all(1)
     return np.array([np.minimum(own, others).max(1) > 0, is_positive])
 
 

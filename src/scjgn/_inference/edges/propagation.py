@@ -22,12 +22,14 @@ from .screening import Screen
 # All pairs move at once, so full steps overshoot. A pair shortens its own step each time it turns
 # back (Kesten 1958), and one that swings between two explanations settles between them.
 _LONGEST_STEP, _TURNS_TO_HALVE = 0.5, 3
+# Slow cycles seldom turn, so time counts too.
+_ROUNDS_PER_TURN = 6
 # In a programme of a few genes, a partial correlation is about a third of the correlation.
 _PROGRAM_SCALE = 0.1
 # A posterior that is wider than the likelihood has no normal site, so sites narrow it to this.
-_MAX_VARIANCE_RATIO = 0.7
+_MAX_VARIANCE_RATIO = 0.9
 # The relative error of the leak that calibration takes out, as the noise is not known exactly.
-_LEAK_ERROR = 0.3
+_LEAK_ERROR = 0.5
 _MAX_ROUNDS = 300
 
 
@@ -142,8 +144,9 @@ class _State:
         self.direct += self.step * move
         self.observed += self.step * ((mean if is_first else estimates.observed) - self.observed)
         self.turns += move * self.last_move < 0
+        self.turns += 1 / _ROUNDS_PER_TURN
         self.step, self.last_move = _LONGEST_STEP / (1 + self.turns / _TURNS_TO_HALVE), move
-        self.odds += _LONGEST_STEP * (noise_odds(self.noise, self.residual) - self.odds)
+        self.odds += self.step.max(initial=0) * (noise_odds(self.noise, self.residual) - self.odds)
 
 
 def propagate(
