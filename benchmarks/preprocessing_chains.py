@@ -4,11 +4,14 @@ import sys
 import warnings
 from pathlib import Path
 
+import scanpy
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from planted_counts import found
 from preprocessing import preprocessed
 
 warnings.simplefilter("ignore")
+scanpy.settings.verbosity = "error"
 n_chains, n_wrong, n_refused = int(sys.argv[1]) if sys.argv[1:] else 100, 0, 0
 for seed in range(n_chains):
     steps, adata = preprocessed(seed)

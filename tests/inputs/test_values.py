@@ -1,7 +1,5 @@
 """Which matrix is read, and what is made of values that are not whole counts."""
 
-from contextlib import nullcontext
-
 import anndata as ad
 import numpy as np
 import pytest
@@ -131,8 +129,7 @@ def without_counts(form):
 @pytest.mark.parametrize("form", ["log", "scaled", "TPM", "regressed"])
 def test_without_counts_depth_makes_no_edges(step, form):
     adata = without_counts(form)
-    with pytest.warns(UserWarning, match="residuals") if form == "regressed" else nullcontext():
-        run(step, adata, genes=adata.var_names[:20])
+    run(step, adata, genes=adata.var_names[:20])
     assert len(scjgn.get.edges(adata)) <= 1
     assert adata.uns[step]["params"]["transform"] == (
         "none" if form == "regressed" else "nonparanormal"

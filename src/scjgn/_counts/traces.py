@@ -94,9 +94,14 @@ def cells_above(cells: Cells, level: np.ndarray) -> np.ndarray:
     return np.array(cells.sum(lambda _, block: ((as_dense(block) > level).sum(0),)))[:, 0]
 
 
-def genes_above(cells: Cells, level: np.ndarray) -> np.ndarray:
-    """Return, per cell, how many genes lie above their level."""
-    return cells.spread(cells.collect(lambda _, block: (as_dense(block) > level).sum(1)))
+def genes_above(cells: Cells, level: np.ndarray | None) -> np.ndarray:
+    """Return, per cell, how many genes lie above their level, or else above the cell's lowest."""
+
+    def count(_: int, block: Block) -> np.ndarray:
+        values = as_dense(block)
+        return (values > (values.min(1, keepdims=True) if level is None else level)).sum(1)
+
+    return cells.spread(cells.collect(count))
 
 
 def _rate_sums(_: int, block: Block, totals: np.ndarray, depth: np.ndarray) -> tuple:

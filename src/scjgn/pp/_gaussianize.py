@@ -127,7 +127,6 @@ def gaussianize(
     record = {
         "params": {"threshold": threshold},
         "depth_error": depth and depth.error,
-        "depth_doubt": depth and depth.doubt,
     }
     return write_layer(
         adata, key_added, "gaussian", reading, record, copy=copy, layers=layers, varm=varm

@@ -1,8 +1,8 @@
 """Values that were normalised by the total of a few genes, as for a targeted panel.
 
-Each cell's values then have a fixed sum, so one gene is high only where others are low, and every
-pair seems linked. Knowing each gene's share in that sum's noise lets the regression on depth give
-it back, as it does for counts.
+Each cell's values then have a fixed sum. The edge test's null measures that, unless a few genes
+dominate the sum: their noise then moves all the others together, as a programme would. Knowing each
+gene's share in that noise lets the regression on depth give it back, as it does for counts.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,8 +23,8 @@ Undo = Callable[[Block], np.ndarray]
 
 # Among more genes, no share is large enough to matter.
 _MAX_GENES = 500
-# Over the number of genes: how far the sum's own noise, which is gone from view, may move a pair.
-_DOUBT, _HIDDEN_DOUBT = 1.0, 2.0
+# The null copes with a largest share of 0.07, and fails at 0.16.
+_DOMINANT_SHARE = 0.1
 
 
 def _linear(mean: np.ndarray, sd: np.ndarray, base: float | None, block: Block) -> np.ndarray:
@@ -41,7 +41,7 @@ def _ways_back(adata: AnnData, matrix: Matrix) -> Iterator[Undo]:
         if matrix.slot.use_raw or len(names) < 2 or not all(map(is_numeric_dtype, columns)):
             return
         mean, sd = (x.to_numpy(float, na_value=np.nan) for x in columns)
-    for base in None, np.e, 2:
+    for base in None, np.e, 2, 10:
         yield partial(_linear, mean, sd, base)
 
 
@@ -59,8 +59,6 @@ def with_fixed_sum(adata: AnnData, matrix: Matrix, depth: Depth, columns: np.nda
     cells = matrix.cells
     if matrix.kind != "normalized" or cells.n_genes > _MAX_GENES:
         return depth
-    if matrix.blurred_zeros:  # regressing out hides such a sum, but keeps what it did
-        return replace(depth, doubt=_HIDDEN_DOUBT / cells.n_genes)
     for undo in _ways_back(adata, matrix):
         totals = np.concatenate(cells.collect(partial(_totals, undo)))
         # Not all of them: scaling clips some values, and some cells are empty.
@@ -69,8 +67,7 @@ def with_fixed_sum(adata: AnnData, matrix: Matrix, depth: Depth, columns: np.nda
             mean, square = sums / cells.sizes[:, None]
             variance = np.maximum(square - mean**2, np.finfo(float).tiny)
             share = variance / variance.sum(1, keepdims=True)
-            error = np.full(cells.n_groups, np.finfo(float).eps)  # this depth is not that sum
-            return replace(
-                depth, doubt=_DOUBT / cells.n_genes, error=error, own_share=share[:, columns]
-            )
+            if share.max() > _DOMINANT_SHARE:
+                error = np.full(cells.n_groups, np.finfo(float).eps)  # this depth is not that sum
+                return replace(depth, error=error, own_share=share[:, columns])
     return depth

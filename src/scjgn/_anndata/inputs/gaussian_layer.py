@@ -50,9 +50,6 @@ def inherit_measurement(
     names = [f"{key}_{name}" for name in Measurement._fields]
     if all(name in adata.varm for name in names):
         expression = replace(expression, measurement=Measurement._make(map(stored, names)))
-    if expression.depth is not None:
-        doubt = float(read_record(adata, key, "depth_doubt").get("depth_doubt", 0))
-        expression = replace(expression, depth=replace(expression.depth, doubt=doubt))
     if expression.depth is not None and _OWN_SHARE.format(key) in adata.varm:
         error, share = (
             mix @ np.asarray(read_record(adata, key, "depth_error")["depth_error"]),

@@ -97,4 +97,5 @@ def find_lost_zeros(cells: Cells, found: Survey, *, was_normalized: bool) -> tup
     mostly_low = np.mean(above[genes] < 0.35 * n_cells) > 0.8
     if not (was_normalized or by_batch or by_cell or centred or mostly_low):
         return found, False
-    return replace(found, n_detected=genes_above(cells, mean) + 1, n_nonzero=above), True
+    n_detected = genes_above(cells, None if by_cell else mean) + 1
+    return replace(found, n_detected=n_detected, n_nonzero=above), True

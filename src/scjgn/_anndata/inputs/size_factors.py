@@ -19,7 +19,8 @@ from .matrices import COUNT_KINDS, Matrix, Slot, count_matrices
 from .recorded_depth import is_stale, is_total_of_counts
 
 _RECORDED_DEPTHS = ("total_counts", "n_counts", "nCount_RNA", "nUMI", "raw_sum")
-_FEWEST_GENES = 10
+# A cell in which so many genes should be detected has none once in 20,000 times.
+_NEVER_NONE = 10
 # A median of fewer holds each gene's own noise, which unlike a total's cannot be allowed for.
 _FEWEST_TO_POOL = 100
 
@@ -140,11 +141,6 @@ def _choose(adata: AnnData, matrix: Matrix, size_factors: Any) -> tuple[np.ndarr
         return pooled, "pooled cells"
     if method in ("auto", "total", "pooled"):
         totals = _total_counts(adata, matrix, recorded=method != "total")
-        if totals is None and matrix.blurred_zeros:
-            warn(
-                f"{matrix.slot} holds residuals, which hardly show depth, and the object records "
-                "none, so it may make false edges. Pass size_factors=, or use another matrix."
-            )
         return totals or (matrix.survey.n_detected, "the number of genes detected")
     values, origin = _given(adata, size_factors, has_values)
     return np.where(np.isfinite(values) & (values > 0), values, 0), origin
@@ -156,7 +152,7 @@ def read_size_factors(adata: AnnData, matrix: Matrix, size_factors: Any) -> tupl
     n_detected, used = matrix.survey.n_detected, matrix.cells.group != LEFT_OUT
     # A cell may lack a few genes by chance. If it lacks many, its counts were taken from it.
     expected = values * n_detected[used].sum() / (values[used].sum() or 1)
-    return np.where((n_detected == 0) & (expected > _FEWEST_GENES), 0, values), origin
+    return np.where((n_detected == 0) & (expected > _NEVER_NONE), 0, values), origin
 
 
 def as_depth(matrix: Matrix, values: np.ndarray, used: np.ndarray) -> Depth:
@@ -167,11 +163,5 @@ def as_depth(matrix: Matrix, values: np.ndarray, used: np.ndarray) -> Depth:
     own = matrix.survey.totals
     ratio = own[used] / size_factors[used]
     if ratio.std() <= 1e-5 * ratio.mean():
-        if matrix.cells.n_genes < _FEWEST_GENES:
-            warn(
-                f"Depth is the total of only {matrix.cells.n_genes} genes, which cannot be told "
-                "from links among them, so only strong links are reported. Pass the depth before "
-                "the cut as size_factors=, or use genes= on the whole object."
-            )
         return Depth(size_factors, own)
     return Depth(size_factors, values if is_total_of_counts(values, matrix) else None)
