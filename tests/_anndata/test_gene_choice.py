@@ -45,8 +45,7 @@ def test_a_biotype_overrules_a_name():
     adata = with_genes(["Gm10073", "Gm1", "Odd", "Aa", "Bb", "Cc"])
     adata.var["gene_biotype"] = ["protein_coding", None, "processed_pseudogene", *["lncRNA"] * 3]
     adata.var["is_spike_in"] = adata.var_names == "Cc"
-    with pytest.warns(UserWarning, match="only 6 genes"):
-        assert chosen(adata) == {"Gm10073", "Aa", "Bb"}
+    assert chosen(adata) == {"Gm10073", "Aa", "Bb"}
 
 
 def test_the_users_choice_wins():

@@ -123,6 +123,15 @@ def test_a_few_negative_estimates_are_refused():
         read(adata)
 
 
+@pytest.mark.parametrize("largest", [1, 8])
+def test_a_panel_divided_by_its_total_and_logged_in_base_ten(largest):
+    adata = counts(4000, 25, log_means=(0, 2))
+    adata.X[:, -1] *= largest
+    sc.pp.normalize_total(adata)
+    sc.pp.log1p(adata, base=10)
+    assert_planted(adata)
+
+
 def test_zeros_that_combat_set_apart_by_batch_link_no_genes():
     adata = logged(counts(log_means=(-3, 1)))
     sc.pp.combat(adata, "batch")

@@ -60,7 +60,8 @@ def _rise_together(expression: Expression) -> bool:
 
 def without_spurious_depth(expression: Expression) -> Expression:
     """Drop a depth that was taken from a few genes, unless those genes show that depth varies."""
-    if expression.depth is None or expression.cells.n_genes > _FEW_GENES:
+    depth = expression.depth
+    if depth is None or depth.own_share is not None or expression.cells.n_genes > _FEW_GENES:
         return expression
     if not _is_from_these_genes(expression) or _rise_together(expression):
         return expression

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import blas
-from scipy.stats import chi2
+from scipy.stats import chi2, median_abs_deviation
 
 from .._counts.moments import Moments
 from ..ggm._psi import psi_scores
@@ -24,7 +24,10 @@ _REFERENCE_GENES = 128
 _LARGEST_PROGRAM = 100
 # Before the data, the theoretical null counts as much as this many pairs.
 _PRIOR_PAIRS = 50
-_TOLERANCE = 0.05
+_TOLERANCE, _MOST_STEPS = 0.05, 100
+# Two factors of fewer genes would fit their links too.
+_SMALLEST_PANEL = 15
+_LINK = 4  # standard deviations
 
 
 def _common_factor(correlation: np.ndarray, loading: np.ndarray) -> tuple[np.ndarray, float]:
@@ -50,6 +53,33 @@ def _common_factor(correlation: np.ndarray, loading: np.ndarray) -> tuple[np.nda
     return factor * abs(cosine) / np.sqrt(size), float(np.sign(cosine))
 
 
+def _is_closed(correlation: np.ndarray) -> bool:
+    """Tell whether the typical pair of a panel's genes is negatively correlated beyond chance."""
+    if len(correlation) < _SMALLEST_PANEL:
+        return False
+    pairs = correlation[np.triu_indices(len(correlation), 1)]
+    spread = median_abs_deviation(pairs, scale="normal")
+    # Pairs share their genes, so the genes are the independent observations.
+    return bool(np.median(pairs) < -2 * spread / np.sqrt(len(correlation)))
+
+
+def _closure(correlation: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Return what dividing by a panel's own total added: a b' + b a', which is of rank two.
+
+    Genes differ both in their share of the total and in how they respond to it. Links, and the
+    diagonal, are left out of the fit.
+    """
+    fitted, is_pair = start, ~np.eye(len(start), dtype=bool)
+    for _ in range(_MOST_STEPS):
+        left = (correlation - fitted) * is_pair
+        spread = median_abs_deviation(left[is_pair], scale="normal")
+        values, vectors = np.linalg.eigh(fitted + left * (np.abs(left) < _LINK * spread))
+        before, fitted = fitted, (vectors[:, [0, -1]] * values[[0, -1]]) @ vectors[:, [0, -1]].T
+        if np.abs(fitted - before).max() <= _TOLERANCE * spread:
+            break
+    return fitted
+
+
 def recentred(moments: Moments) -> Moments:
     """Return the moments with what is left of depth, or of closure, taken from the correlations."""
     correlations = moments.correlation.astype(np.float32, copy=False)
@@ -58,7 +88,14 @@ def recentred(moments: Moments) -> Moments:
         if np.count_nonzero(loading) < 3:
             continue
         factor, sign = _common_factor(correlation, loading)
-        if sign < 0 or len(loading) >= _LARGEST_PROGRAM:
+        measured = np.ix_(loading != 0, loading != 0)
+        if sign < 0 and len(loading) < _LARGEST_PROGRAM and _is_closed(correlation[measured]):
+            start = -np.outer(factor, factor)[measured]
+            correlation[measured] -= _closure(correlation[measured], start)
+            sd = np.sqrt(correlation.diagonal().clip(0.1))
+            correlation /= np.outer(sd, sd)
+            np.fill_diagonal(correlation, 1)
+        elif sign < 0 or len(loading) >= _LARGEST_PROGRAM:
             scale = np.maximum(1 - sign * factor**2, 0.1) ** -0.5
             correlation[:] = blas.sger(-sign, factor, factor, a=correlation.T, overwrite_a=True).T
             correlation *= scale.astype(np.float32)
@@ -83,7 +120,9 @@ def variance_inflation(moments: Moments, max_neighbors: int) -> np.ndarray:
             squares = psi.pcor[k][:, genes] ** 2 * dof[:, None]
             squares /= np.maximum(1 + volatility @ volatility.T, 1)
             if len(squares := squares[unlinked & active & active[:, None]]):
-                weight = len(squares) / (len(squares) + 2 * _PRIOR_PAIRS)  # each pair is there twice
+                weight = len(squares) / (
+                    len(squares) + 2 * _PRIOR_PAIRS
+                )  # each pair is there twice
                 measured = (np.median(squares) / chi2.median(1)) ** weight
                 inflation[k] = max(measured, inflation[k])
         if (inflation <= before * (1 + _TOLERANCE)).all():

@@ -15,6 +15,7 @@ from ..labels import as_list
 from ..messages import note, warn
 from ..names import GeneIndex, gene_names
 from ..records import genes_column
+from .features import are_genes
 from .kinds import LARGEST_LOG
 from .matrices import Matrix, Slot
 from .raw_genes import raw_columns
@@ -175,6 +176,10 @@ def choose_genes(
             f"detected in at least {MIN_DETECTED} cells of some condition."
         )
     unusable = (is_added if too_many else chosen | is_added) & ~usable & ~absent
+    is_gene = are_genes(matrix.slot.var(adata))[columns]
+    if (others := unusable & ~is_gene).any():
+        warn(f"Features that are not genes are left out: {listing(adata.var_names[others])}.")
+        unusable &= is_gene
     if unusable.any() and not keep_rare:
         warn(
             f"{np.count_nonzero(unusable):,} genes are constant, or detected in fewer than "

@@ -11,6 +11,7 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from ..._counts.cells import LEFT_OUT
+from ..._counts.common_level import with_common_level
 from ..._counts.expression import Expression, Measurement
 from ..._counts.scores import COUNT_TRANSFORMS, TRANSFORMS, Transform
 from ..._counts.states import state_terms
@@ -37,6 +38,8 @@ GeneMask: TypeAlias = str | ArrayLike | None
 Names: TypeAlias = str | Sequence[str] | None
 SizeFactors: TypeAlias = str | ArrayLike | None
 CellStates: TypeAlias = str | None
+
+_FILL_MISSING = "Replace or remove them; after an outer join, keep the genes that all samples have."
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Reading:
 def check_values(adata: AnnData, matrix: Matrix, transform: Transform, searched: bool) -> None:
     """Refuse values that the transform cannot take; ``searched`` if no matrix was named."""
     found, slot = matrix.survey, matrix.slot
-    refuse_entries(adata, matrix, found.n_nonfinite, "NaN or infinite", "Replace or remove them.")
+    refuse_entries(adata, matrix, found.n_nonfinite, "NaN or infinite", _FILL_MISSING)
     needs_counts = transform in COUNT_TRANSFORMS
     if needs_counts and matrix.kind in ("normalized", "gaussian"):
         where = "X, layers['counts'] or raw.X" if searched else slot
@@ -101,7 +104,7 @@ def _resolve(transform: Transform, matrix: Matrix) -> Transform:
             "'nonparanormal'). If it holds estimated, fractional counts, pass transform='copula'."
         )
     if matrix.blurred_zeros:  # their ranks would follow what was regressed out, in every gene
-        note(f"{matrix.slot} holds residuals, which are used as they are (transform='none')")
+        note(f"{matrix.slot} holds corrected values, which are used as they are (transform='none')")
         return "none"
     automatic: dict[str, Transform] = {"counts": "copula", "gaussian": "none"}
     return automatic.get(matrix.kind, "nonparanormal")
@@ -161,7 +164,7 @@ def read_expression(
     cells = matrix.cells.keep(values > 0)
     if n_empty := matrix.cells.sizes.sum() - cells.sizes.sum():
         warn(f"{n_empty:,} cells have no counts in {matrix.slot} and are left out.")
-        check_group_sizes(cells.sizes, labels)
+    check_group_sizes(cells.sizes, labels)
     depth = as_depth(matrix, values, cells.group != LEFT_OUT)
     positions, columns = choose_genes(
         adata,
@@ -196,6 +199,7 @@ def read_expression(
         )
         terms = state_terms(states.codes.astype(np.int64), cells, expression.size_factors, terms)
         expression = replace(expression, covariates=terms)
+    expression = with_common_level(expression, cells, matrix.survey, columns)
     params = {
         "groupby": groupby,
         "split_by": split_by,

@@ -25,7 +25,10 @@ def shared_neighbours(pooled: np.ndarray, n_cells: np.ndarray) -> np.ndarray:
     neighbours = choose_neighbours(pooled, n_cells * (len(n_cells) / 2) ** 2)
     # Each neighbour costs a cell, and a hub is chosen by more genes than a small group can afford.
     strength = np.where(neighbours, -abs(pooled), np.inf)
-    most = min(int(n_cells.min()) // _CELLS_PER_NEIGHBOUR, len(pooled) - 1)
+    # Where the genes have a fixed sum, all the others would predict each exactly.
+    most = min(
+        int(n_cells.min()) // _CELLS_PER_NEIGHBOUR, max(len(pooled) // 3, 10), len(pooled) - 1
+    )
     affordable = strength < np.partition(strength, most, axis=1)[:, [most]]
     return affordable & affordable.T
 
