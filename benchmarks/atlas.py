@@ -1,9 +1,9 @@
 """Time and memory on large data. Each row runs in a process of its own.
 
 python benchmarks/atlas.py files                # first: writes about 6 GB, in a few minutes
-python benchmarks/atlas.py [million] [storage] [shapes] [joint5000] [--scale 0.1]
+python benchmarks/atlas.py [million] [storage] [shapes] [--scale 0.1]
 
-The four parts take about 8 minutes together. ``--scale`` multiplies the numbers of cells.
+``--scale`` multiplies the numbers of cells.
 """
 
 import argparse
@@ -13,18 +13,11 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 
 import anndata as ad
-import h5py
-import numpy as np
 
 import scjgn
 from atlas_data import atlas, stored_as
 from common import peak_memory_gb, print_table, timed
 from psi import edge_accuracy
-from scjgn._anndata import read_expression
-from scjgn._counts.moments import compute_moments
-from scjgn._counts.residuals import adjust
-from scjgn._counts.scores import make_scores
-from scjgn.tl import _joint_network
 
 FORMS = {
     "gzip": "h5ad, gzip, backed",
@@ -46,12 +39,7 @@ def compile_kernels():
     scjgn.tl.joint_network(scjgn.datasets.simulate(200, 40, counts="umi"), "condition")
 
 
-def moments(adata):
-    reading = read_expression(adata, "condition", mask_var="in_network")
-    return compute_moments(adjust(make_scores(reading.expression, reading.transform)))
-
-
-def time_moments(path, how="backed"):
+def time_network(path, how="backed"):
     compile_kernels()
     with ExitStack() as stack:
         if how == "cluster":
@@ -64,45 +52,25 @@ def time_moments(path, how="backed"):
             adata = ad.experimental.read_lazy(path)
         else:
             adata = ad.read_h5ad(path, backed="r" if how == "backed" else None)
-        return {"Moments, s": timed(lambda: moments(adata))[1], "Peak GB": peak_memory_gb()}
+        seconds = timed(lambda: scjgn.tl.joint_network(adata, "condition", mask_var="in_network"))[
+            1
+        ]
+    return adata, {"Seconds": seconds, "Peak GB": peak_memory_gb()}
 
 
-def time_network(path):
-    compile_kernels()
-    adata, fit, seconds = ad.read_h5ad(path, backed="r"), _joint_network.fit_joint, {}
+def cost(path, how):
+    return time_network(path, how)[1]
 
-    def timed_fit(*arguments, **options):
-        result, seconds["fit"] = timed(lambda: fit(*arguments, **options))
-        return result
 
-    _joint_network.fit_joint = timed_fit
-    _, whole = timed(lambda: scjgn.tl.joint_network(adata, "condition", mask_var="in_network"))
+def cost_and_accuracy(path):
+    adata, row = time_network(path)
     shape = *adata.shape, adata.obs["condition"].nunique()
     sizes = {"Cells x genes x conditions": " x ".join(f"{size:,}" for size in shape)}
-    cost = {"Moments, s": whole - seconds["fit"], "Whole, s": whole, "Peak GB": peak_memory_gb()}
-    return sizes | cost | edge_accuracy(adata, "joint_network")
-
-
-def bare_seconds(path, n_cells):
-    """Read the file's counts once, and multiply float32 blocks of as many cells, on all cores."""
-    block = np.random.default_rng(0).standard_normal((10_000, 2000), np.float32)
-
-    def read():
-        with h5py.File(path) as file:
-            for array in (file["X/data"], file["X/indices"]):
-                for start in range(0, len(array), 2**22):
-                    array[start : start + 2**22]
-
-    return timed(read)[1] + timed(lambda: block.T @ block, 5)[1] * n_cells / len(block)
+    return sizes | row | edge_accuracy(adata, "joint_network")
 
 
 def million(n_cells):
-    row = alone(time_network, atlas(10 * n_cells))
-    tenth = alone(time_moments, atlas(n_cells))["Moments, s"]
-    bare = bare_seconds(atlas(10 * n_cells), 10 * n_cells)
-    print_table([row])
-    ratios = {"Moments / bare": row["Moments, s"] / bare, "10x cells": row["Moments, s"] / tenth}
-    print_table([{"Bare, s": bare, "Moments of a tenth, s": tenth, **ratios}])
+    print_table([alone(cost_and_accuracy, atlas(10 * n_cells))])
 
 
 def storage(n_cells):
@@ -110,21 +78,12 @@ def storage(n_cells):
     for form, name in FORMS.items():
         cases.append((name, stored_as(form, n_cells), "lazy" if form == "zarr" else "backed"))
     cases.append(("zarr, on 2 workers (the client's memory)", cases[-1][1], "cluster"))
-    rows = []
-    for name, path, how in cases:
-        row = {"Storage": name, **alone(time_moments, path, how)}
-        if how == "backed":
-            row["Moments / bare"] = row["Moments, s"] / bare_seconds(path, n_cells)
-        rows.append(row)
-    print_table(rows)
+    print_table([{"Storage": name, **alone(cost, path, how)} for name, path, how in cases])
 
 
 def shapes(n_cells):
-    print_table([alone(time_network, atlas(n_cells, *shape)) for shape in SHAPES])
-
-
-def joint5000(n_cells):
-    print_table([alone(time_network, atlas(n_cells // 10, 5000, 2))])
+    paths = [*(atlas(n_cells, *shape) for shape in SHAPES), atlas(n_cells // 10, 5000, 2)]
+    print_table([alone(cost_and_accuracy, path) for path in paths])
 
 
 def files(n_cells):
@@ -137,7 +96,7 @@ def files(n_cells):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (million, storage, shapes, joint5000)}
+    parts = {part.__name__: part for part in (million, storage, shapes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--scale", type=float, default=1)

@@ -49,6 +49,18 @@ def added_memory_gb(function):
     return function(), peak_memory_gb() - before
 
 
+def _rounded(value):
+    """Write a number as a whole one from 100, and else with three digits."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return value
+    if pd.isna(value):
+        return ""
+    if isinstance(value, int) or abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
+
+
 def print_table(rows):
     """Print records or a data frame as the Markdown that the docs hold."""
-    print(pd.DataFrame(rows).to_markdown(index=False, floatfmt=".3g"), end="\n\n", flush=True)
+    table = pd.DataFrame(rows).map(_rounded)
+    print(table.to_markdown(index=False, disable_numparse=True), end="\n\n", flush=True)

@@ -1,20 +1,24 @@
-"""How true the reported edges are: `python benchmarks/edges.py [main stress nulls real plot]`.
+"""How true the reported edges are: `python benchmarks/edges.py [PART ...]`.
 
-Every fit takes the default arguments, and edges are reported at a nominal 5%. About four minutes.
+The parts are main, stress, nulls, outside, stability, prior, real and plot. Every fit takes the
+default arguments, and edges are reported at a nominal 5%.
 """
 
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from anndata import AnnData
+from anndata import AnnData, read_h5ad
 from scipy import sparse
+from sklearn.metrics import average_precision_score
 
 import scjgn
-from common import data_folder, print_table, read_real, read_simulated
+from common import data_folder, print_table, read_real, read_simulated, timed
+from real_files import CONDITIONS
 from scjgn.datasets import simulate
 
 FIRST_SEED = 5000  # nothing was tuned on these
@@ -37,11 +41,12 @@ STRESS = {
     "unrelated networks": lambda n: {"n_cells": n, "scenario": "iii"},
 }
 SLOW = "50,000 cells", "hub graph, 300 genes"
-COLUMNS = ["auprc", "mcc", "false_share", "n_edges"]
+COLUMNS = {"auprc": "AUPRC", "mcc": "MCC", "false_share": "FDP", "n_edges": "Edges"}
+KEY = "joint_network"
 
 
-def fitted(adata):
-    scjgn.tl.joint_network(adata, "condition", mask_var="in_network")
+def fitted(adata, **options):
+    scjgn.tl.joint_network(adata, "condition", mask_var="in_network", **options)
     return adata
 
 
@@ -50,27 +55,34 @@ def simulations(n_seeds, design):
 
 
 def mean_score(fits):
-    return pd.DataFrame([scjgn.metrics.score(adata) for adata in fits])[COLUMNS].mean()
+    scores = pd.DataFrame([scjgn.metrics.score(adata) for adata in fits])
+    return scores.rename(columns=COLUMNS)[list(COLUMNS.values())].mean()
+
+
+def print_with_mean(rows, title):
+    table = pd.DataFrame(rows).T
+    table.loc["Mean"] = table.mean()
+    print_table(table.reset_index(names=title))
 
 
 def main():
-    for title, fits in {
-        "file": lambda name: [fitted(read_simulated(name))],
-        "20 fresh seeds like": lambda name: simulations(20, LIKE_THE_FILES[name]),
-    }.items():
-        table = pd.DataFrame({name: mean_score(fits(name)) for name in LIKE_THE_FILES}).T
-        table.loc["mean"] = table.mean()
-        print_table(table.reset_index(names=title))
+    files = {}
+    for name in LIKE_THE_FILES:
+        adata, seconds = timed(partial(fitted, read_simulated(name)), 3)
+        files[name] = {**mean_score([adata]), "Seconds": seconds}
+    print_with_mean(files, "File")
+    fresh = {name: mean_score(simulations(20, design)) for name, design in LIKE_THE_FILES.items()}
+    print_with_mean(fresh, "20 fresh seeds like")
 
 
 def stress():
     rows = []
     for name, design in STRESS.items():
+        row = {"Design": name}
         for counts, model in {"ZIP": DEPTH | design(500), "UMI": UMI | design(1000)}.items():
-            n_seeds = 3 if name in SLOW else 8
-            rows.append(
-                {"design": name, "counts": counts, **mean_score(simulations(n_seeds, model))}
-            )
+            score = mean_score(simulations(3 if name in SLOW else 8, model))
+            row |= {f"{counts}: {column}": score[column] for column in ("MCC", "FDP")}
+        rows.append(row)
     print_table(rows)
 
 
@@ -103,22 +115,122 @@ def nulls():
     for name, adata in cases.items():
         mask = "in_network" if "in_network" in adata.var else None
         scjgn.tl.joint_network(adata, "condition", mask_var=mask)
-        n_genes = len(adata.uns["joint_network"]["genes"])
-        rows.append({"data": name, "genes": n_genes, "edges": len(scjgn.get.edges(adata))})
+        n_genes = len(adata.uns[KEY]["genes"])
+        rows.append({"Data": name, "Genes": n_genes, "Edges": len(scjgn.get.edges(adata))})
     print_table(rows)
+
+
+def outside_scores(name, view):
+    """Score one file, whose true network is the same in every condition."""
+    adata = read_h5ad(data_folder() / "outside" / f"{name}.h5ad")
+    scjgn.tl.joint_network(adata, "condition" if view == "by_condition" else None)
+    tests = scjgn.get.edges(adata, fdr=adata.uns[KEY]["max_qvalue"])
+    pairs = np.sort([adata.var_names.get_indexer(tests[end]) for end in ("source", "target")], 0)
+    truth = adata.varp["truth"].toarray() != 0
+    probability = np.zeros(truth.shape)  # a sum over the conditions ranks as their mean does
+    np.add.at(probability, tuple(pairs), tests["probability"].to_numpy())
+    upper, edges = np.triu_indices(len(truth), 1), tuple(pairs[:, tests["qvalue"] <= 0.05])
+    return {
+        "auprc": average_precision_score(truth[upper], probability[upper]),
+        "edges": len(edges[0]),
+        "false": np.sum(~truth[edges]),
+        "two_steps": np.sum((truth @ truth & ~truth)[edges]),
+    }
+
+
+def outside():
+    """Other people's simulations and measurements, beside the best peer of each family."""
+    peers = pd.read_csv(data_folder() / "outside" / "peers.csv")
+    keys = [peers["data"].str.replace(r"_r\d+$", "", regex=True).rename("Family"), peers["view"]]
+    best = peers.drop(columns=["data", "view"]).groupby(keys).mean().max(axis=1)
+    ours = pd.DataFrame(map(outside_scores, peers["data"], peers["view"])).groupby(keys).mean()
+    table = pd.DataFrame(
+        {
+            "AUPRC": ours["auprc"],
+            "Over the best peer": ours["auprc"] / best,
+            "Edges": ours["edges"],
+            "FDP": ours["false"] / ours["edges"],
+            "False edges two steps apart": ours["two_steps"] / ours["false"],
+        }
+    )
+    table.loc[("Mean", ""), :] = table.mean()
+    print_table(table.reset_index())
+
+
+def edge_set(adata, fdr=0.05):
+    edges = scjgn.get.edges(adata, fdr=fdr)
+    return set(zip(edges["group"], edges["source"], edges["target"], strict=True))
+
+
+def stability():
+    """Refit each real file's genes with a tighter tolerance, and without 1% of the cells."""
+    rows = []
+    for name, groupby in CONDITIONS.items():
+        adata = read_real(name)
+        fit = partial(scjgn.tl.joint_network, groupby=groupby, copy=True)
+        first = fit(adata)
+        test, genes = first.uns[KEY]["edge_test"], first.uns[KEY]["genes"]
+        tighter = fit(adata, tol=test["tol"] / 100)
+        order = np.random.default_rng(FIRST_SEED).permutation(adata.n_obs)
+        fewer = fit(adata[np.sort(order[max(adata.n_obs // 100, 1) :])], genes=genes)
+        edges, surest = edge_set(first), edge_set(first, 0.01)
+        kept = len(surest & edge_set(fewer)) / len(surest) if surest else np.nan
+        rows.append(
+            {
+                "File": name,
+                "Rounds": test["n_iter"],
+                "Converged": test["converged"],
+                "Edges": len(edges),
+                "Changed by tol / 100": len(edges ^ edge_set(tighter)),
+                "Surest edges kept": kept,
+            }
+        )
+    print_table(rows)
+
+
+def known_pairs(adata, rng):
+    """Return two lists of one length: half of the true edges among as many wrong, and random."""
+    network = adata[:, adata.var["in_network"]]
+    upper = np.triu_indices(network.n_vars, 1)
+    is_true = np.any([scjgn.metrics.true_pcor(network, k) != 0 for k in "ab"], axis=0)[upper]
+    pairs = pd.DataFrame({"source": upper[0], "target": upper[1]})
+    pairs = pairs.apply(network.var_names.take)
+    half = pairs[is_true].sample(frac=0.5, random_state=rng)
+    wrong = pairs[~is_true].sample(len(half), random_state=rng)
+    return {
+        "Half true": pd.concat([half, wrong]),
+        "Random": pairs.sample(2 * len(half), random_state=rng),
+    }
+
+
+def prior(n_seeds=10):
+    rows = []
+    for seed in range(FIRST_SEED, FIRST_SEED + n_seeds):
+        adata = simulate(200, rng=seed)
+        for name, pairs in {
+            "None": None,
+            **known_pairs(adata, np.random.default_rng(seed)),
+        }.items():
+            score = mean_score([fitted(adata, prior=pairs)])
+            n_true = score["Edges"] * (1 - score["FDP"])
+            rows.append({"Prior": name, "True edges": n_true, "FDP": score["FDP"]})
+    table = pd.DataFrame(rows).groupby("Prior", sort=False).mean()
+    table["Over no prior"] = table["True edges"] / table.loc["None", "True edges"]
+    print_table(table.reset_index())
 
 
 def real():
     """Edges found in half of the Kang cells, looked up in the other half and in STRING."""
     adata = read_real("umi_kang2018_ctrl_stim")
-    genes = scjgn.tl.joint_network(adata, "condition", copy=True).uns["joint_network"]["genes"]
+    genes = scjgn.tl.joint_network(adata, "condition", copy=True).uns[KEY]["genes"]
     half = np.random.default_rng(FIRST_SEED).random(adata.n_obs) < 0.5
     found, other = (
         scjgn.tl.joint_network(adata[cells], "condition", genes=genes[:500], copy=True)
         for cells in (half, ~half)
     )
     edges = scjgn.get.edges(found)
-    again = edges.merge(scjgn.get.edges(other, fdr=1), on=["group", "source", "target"])
+    tests = scjgn.get.edges(other, fdr=other.uns[KEY]["max_qvalue"])
+    again = edges.merge(tests, on=["group", "source", "target"]).query("pcor_x * pcor_y != 0")
     string = pd.read_csv(data_folder() / "networks" / "ref_human_string12_700.tsv.gz", sep="\t")
     string = string[string.isin(set(genes[:500])).all(axis=1)]
     known = set(map(frozenset, string.to_numpy()))
@@ -152,12 +264,13 @@ def plot():
         ax.axline((0, 0), slope=1, color="grey", linestyle=":", label="nominal")
         ax.set(title=title, xlabel="Largest q-value reported", xlim=(0, 0.21), ylim=(0, 0.35))
         ax.legend(fontsize="small", frameon=False)
-    axes[0].set_ylabel("Share of reported edges that are false")
+    axes[0].set_ylabel("False discovery proportion")
     figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "edge_calibration.png", dpi=100)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    parts = {part.__name__: part for part in (main, stress, nulls, real, plot)}
+    parts = main, stress, nulls, outside, stability, prior, real, plot
+    parts = {part.__name__: part for part in parts}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
+import pandas as pd
 import scanpy as sc
 import seaborn as sns
 from scipy import linalg, stats
@@ -63,7 +64,8 @@ def normalize_total(adata):
 
 def sort_edges(adata):
     """sort of the tests"""
-    adata.uns["joint_network"]["edges"].sort_values(["group", "qvalue"])
+    key = "joint_network" if "joint_network" in adata.uns else "coexpression"
+    adata.uns[key]["edges"].sort_values(["group", "qvalue"])
 
 
 def dense_matrix(adata):
@@ -80,6 +82,12 @@ def fisher_exact(adata):
 def plain_graph(adata):
     """networkx graph"""
     return nx.from_pandas_edgelist(adata.uns["edges"], edge_attr=True)
+
+
+def score_genes(adata):
+    """score_genes"""
+    for genes in gene_sets(adata).values():
+        sc.tl.score_genes(adata, genes)
 
 
 def louvain(adata):
@@ -135,7 +143,7 @@ def on_conditions(function, **options):
 
 
 def fit(adata):
-    tl.joint_network(adata, "condition", criterion="bic")
+    tl.joint_network(adata, "condition")
     adata.uns["edges"] = get.edges(adata)
 
 
@@ -146,12 +154,34 @@ def correlate(adata):
     adata.uns["correlations"] = [np.corrcoef(x.T) for x in adata.uns["cells"]]
 
 
+def coexpress(adata):
+    tl.coexpression(adata, "condition")
+    adata.uns["edges"] = get.edges(adata)
+
+
+def first_gene(adata):
+    return adata.uns["edges"]["source"].iloc[0]
+
+
+def compare_sets(adata, **options):
+    tl.compare_gene_sets(adata, "condition", gene_sets(adata), **options)
+
+
+def halve(adata):
+    adata.obs["half"] = np.resize(["a", "b"], adata.n_obs)
+
+
+def with_prior(adata):
+    pairs = pd.DataFrame({"source": adata.var_names[:-1], "target": adata.var_names[1:]})
+    tl.joint_network(adata, "condition", prior=pairs)
+
+
 def fit_pathways(adata):
     tl.pathway_networks(adata, "condition", gene_sets(adata))
 
 
 def enrich(adata):
-    return tl.enrich_neighbors(adata, adata.uns["edges"]["source"].iloc[0], gene_sets(adata))
+    return tl.enrich_neighbors(adata, first_gene(adata), gene_sets(adata))
 
 
 def select(adata):
@@ -184,6 +214,10 @@ def after_fit(run, baseline=sort_edges, *steps):
     return Call(run, baseline, (fit, *steps))
 
 
+def after_modules(run, baseline=sort_edges):
+    return Call(run, baseline, (coexpress, tl.modules))
+
+
 def plotted(plot):
     return partial(drawn, plot, show=False)
 
@@ -214,13 +248,18 @@ CALLS = {
     **variants(
         tl.joint_network,
         *each("penalty", "group", "adaptive"),
-        *each("criterion", "bic", "ebic"),
+        *each("criterion", "aic", "bic", "ebic"),
+        {"cell_states": None},
         {"lambda1": 0.05, "lambda2": 0.02},
         {"covariates": "donor"},
         {"transform": "nonparanormal"},
     ),
     "tl.joint_network(criterion='stars')": Call(
         on_conditions(tl.joint_network, criterion="stars"), large=partial(inputs.umi, 500)
+    ),
+    "tl.joint_network(prior=...)": Call(with_prior),
+    "tl.joint_network(split_by='cell_type')": Call(
+        partial(tl.joint_network, groupby="half", split_by="condition"), before=(halve,)
     ),
     "tl.joint_network(), reads": Call(
         on_conditions(tl.joint_network), large=partial(inputs.reads, 1000)
@@ -251,6 +290,16 @@ CALLS = {
         partial(tl.compare_networks, replicate="donor"), gram_and_inverse
     ),
     "tl.compare_networks(), pathways": Call(tl.compare_networks, before=(fit_pathways,)),
+    **variants(tl.coexpression),
+    "tl.coexpression(), reads": Call(on_conditions(tl.coexpression), large=inputs.reads),
+    "tl.compare_gene_sets()": Call(compare_sets),
+    "tl.compare_gene_sets(replicate='donor')": Call(partial(compare_sets, replicate="donor")),
+    "tl.compare_gene_sets(), modules": Call(on_conditions(tl.compare_gene_sets)),
+    "tl.modules(), co-expression": Call(tl.modules, louvain, (coexpress,)),
+    "tl.score_modules()": after_modules(tl.score_modules, score_genes),
+    "tl.enrich_modules()": after_modules(
+        lambda x: tl.enrich_modules(x, gene_sets(x)), fisher_exact
+    ),
     "tl.enrich_neighbors()": after_fit(enrich, fisher_exact),
     "tl.modules()": after_fit(tl.modules, louvain),
     "get.edges()": after_fit(get.edges),
@@ -261,6 +310,16 @@ CALLS = {
     "get.pathways()": after_fit(get.pathways, sort_edges, fit_pathways),
     "get.differences()": after_fit(get.differences, sort_edges, tl.compare_networks),
     "get.rewiring()": after_fit(get.rewiring, sort_edges, tl.compare_networks),
+    "get.comparisons()": after_fit(get.comparisons, sort_edges, tl.compare_networks),
+    "get.states()": after_fit(get.states),
+    "get.neighbors()": Call(lambda x: get.neighbors(x, first_gene(x)), sort_edges, (coexpress,)),
+    "get.memberships()": after_modules(get.memberships),
+    "get.set_differences()": after_fit(get.set_differences, sort_edges, compare_sets),
+    "get.set_drivers()": after_fit(lambda x: get.set_drivers(x, "set 0"), sort_edges, compare_sets),
+    "pl.states()": after_fit(plotted(pl.states), scatter),
+    "pl.modules()": after_modules(plotted(pl.modules), clustermap),
+    "pl.volcano()": after_fit(plotted(pl.volcano), scatter, tl.compare_networks),
+    "pl.set_differences()": Call(plotted(pl.set_differences), scatter, (compare_sets,)),
     "pl.network()": after_fit(plotted(pl.network), networkx_draw),
     "pl.differences()": after_fit(plotted(pl.differences), networkx_draw, tl.compare_networks),
     "pl.heatmap()": after_fit(plotted(pl.heatmap), clustermap),

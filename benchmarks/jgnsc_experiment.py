@@ -19,7 +19,7 @@ from sklearn.metrics import roc_curve
 import jgnsc_plots as plots
 import scjgn
 from common import print_table, read_simulated
-from jgnsc_methods import DEFAULT, FOREST, GROUPS, METHODS, estimate, fit, truth
+from jgnsc_methods import DEFAULT, FOREST, GROUPS, METHODS, estimate, fit, ranking, truth
 from scjgn import metrics
 from scjgn.datasets import simulate
 
@@ -44,7 +44,8 @@ def figure2(repeats):
         adata = simulate(n_cells, rng=seed)
         for method in METHODS:
             networks = truth(adata), estimate(adata, method)
-            row = {"AUROC": metrics.auroc(*networks), "AUPRC": metrics.auprc(*networks)}
+            ranked = networks[0], ranking(adata, method, networks[1])
+            row = {"AUROC": metrics.auroc(*ranked), "AUPRC": metrics.auprc(*ranked)}
             if method != FOREST:  # its importances are not partial correlations
                 row |= {"Pearson": metrics.pearson(*networks), "SSE": metrics.sse(*networks)}
             rows.append({"cells": n_cells, "method": method, "seed": seed} | row)
@@ -67,7 +68,7 @@ def shared_edges(repeats):
         pairs = np.triu_indices(adata.n_vars, 1)
         is_shared = (truth(adata) != 0).all(0)[pairs]
         for method in ("hybrid", FOREST, DEFAULT):
-            strength = np.abs(estimate(adata, method)).min(0)[pairs]
+            strength = np.abs(ranking(adata, method, estimate(adata, method))).min(0)[pairs]
             false_rate, true_rate, _ = roc_curve(is_shared, strength)
             run = {"scenario": scenario, "method": method}
             rows.append(run | {"AUROC": metrics.auroc(is_shared, strength)})
@@ -98,11 +99,12 @@ def criteria(repeats):
         scjgn.pp.impute_zip(adata, "condition")
         for criterion in ("aic", "bic", "ebic", "stars"):
             scjgn.tl.joint_network(
-                adata, "condition", layer="imputed", criterion=criterion, discount=False
+                adata, "condition", layer="imputed", criterion=criterion, cell_states=None
             )
-            support = [scjgn.get.matrix(adata, group=k) for k in GROUPS]
-            scores = metrics.score(adata)[["pearson", "sse", "auroc", "auprc"]].to_dict()
-            scores["false share of support"] = metrics.false_share(truth(adata), support)
+            networks = truth(adata), [scjgn.get.matrix(adata, group=k) for k in GROUPS]
+            measures = metrics.pearson, metrics.sse, metrics.auroc, metrics.auprc
+            scores = {measure.__name__: measure(*networks) for measure in measures}
+            scores["FDP of the support"] = metrics.false_share(*networks)
             rows.append({"cells": n_cells, "criterion": criterion} | scores)
     print_table(pd.DataFrame(rows).groupby(["cells", "criterion"]).mean().reset_index())
 

@@ -10,6 +10,7 @@ from sklearn.tree import ExtraTreeRegressor
 import scjgn
 
 GROUPS = "a", "b"
+AS_IN_THE_PAPER = {"criterion": "aic", "cell_states": None}
 FOREST = "forest"
 DEFAULT = "scjgn default"
 ALL_RANKED = "hybrid, all ranked"
@@ -19,7 +20,7 @@ METHODS = "no dropout", "hybrid", ALL_RANKED, "ZIP only", "McImpute", "observed"
 
 def fit(adata, method, imputation=None):
     """Store the method's joint network; for the paper's methods, the penalised fit as it is."""
-    network = {} if method == DEFAULT else {"discount": False}
+    network = {} if method == DEFAULT else dict(AS_IN_THE_PAPER)
     if method in IMPUTATIONS:
         scjgn.pp.impute_zip(adata, "condition", method=IMPUTATIONS[method], **imputation or {})
         network["layer"] = "imputed"
@@ -63,6 +64,17 @@ def estimate(adata, method, **arguments):
     names = adata.var_names
     fitted = (scjgn.get.matrix(adata, group=k) for k in GROUPS)
     return np.array([each.reindex(index=names, columns=names, fill_value=0) for each in fitted])
+
+
+def ranking(adata, method, estimated):
+    """Return what ranks the last fit's pairs: the default's probability, or else the estimate."""
+    if method != DEFAULT:
+        return estimated
+    tests = scjgn.get.edges(adata, fdr=adata.uns["joint_network"]["max_qvalue"])
+    ends = [adata.var_names.get_indexer(tests[end]) for end in ("source", "target")]
+    probability = np.zeros_like(estimated)
+    probability[tests["group"].cat.codes, *ends] = tests["probability"]
+    return probability + probability.transpose(0, 2, 1)
 
 
 def truth(adata):

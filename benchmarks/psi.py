@@ -1,6 +1,6 @@
-"""Psi-learning: accuracy beside the other estimators, false edges on nulls, and a transcriptome.
+"""Psi-learning: accuracy beside the other estimators, and a transcriptome.
 
-python benchmarks/psi.py [accuracy] [nulls] [transcriptome] [--genes 15000] [--cells 10000]
+python benchmarks/psi.py [accuracy] [transcriptome] [--genes 15000] [--cells 10000]
 
 Each part takes up to 3 minutes.
 """
@@ -12,9 +12,8 @@ import numpy as np
 import pandas as pd
 
 import scjgn
-from common import peak_memory_gb, print_table, read_real, timed
+from common import peak_memory_gb, print_table, timed
 from scjgn.datasets import simulate
-from shrinkage import shuffled_at_like_depth
 
 ESTIMATORS = "psi_network", "joint_network", "shrinkage_network"
 UMI = {"counts": "umi", "depth_sd": 0.5}
@@ -42,24 +41,7 @@ def accuracy(_):
             mean = pd.DataFrame(own).mean()
             row[f"`{key}`"] = f"{mean['mcc']:.2f} ({mean['false_share']:.0%})"
         rows.append(row)
-    print("MCC (false share) at 5% FDR")
-    print_table(rows)
-
-
-def nulls(_):
-    cases = {
-        "Independent UMI counts": simulate(1000, 3000, scenario="null", **UMI),
-        "Independent counts with dropout": simulate(500, 1000, scenario="null", depth_sd=0.5),
-    }
-    kang = read_real("umi_kang2018_ctrl_celltypes")
-    for cell_type in ("CD14+ Monocytes", "NK cells"):
-        adata = shuffled_at_like_depth(kang[kang.obs["cell_type"] == cell_type])
-        cases[f"{cell_type}, shuffled within like depth"] = adata
-    rows = []
-    for name, adata in cases.items():
-        scjgn.tl.psi_network(adata, "condition" if name.startswith("Independent") else None)
-        sizes = {"Cells": adata.n_obs, "Genes": len(adata.uns["psi_network"]["genes"])}
-        rows.append({"Data": name, **sizes, "Edges": len(scjgn.get.edges(adata))})
+    print("MCC (false discovery proportion) at 5% FDR")
     print_table(rows)
 
 
@@ -71,8 +53,8 @@ def edge_accuracy(adata, key):
         pairs = tuple(adata.var_names.get_indexer(own[end]) for end in ("source", "target"))
         n_true += (truth.count_nonzero() - adata.n_vars) / 2
         n_hits += np.count_nonzero(truth[pairs]) if len(own) else 0
-    false_share = 1 - n_hits / max(len(edges), 1)
-    return {"Edges": len(edges), "True edges found": n_hits / n_true, "False share": false_share}
+    fdp = 1 - n_hits / max(len(edges), 1)
+    return {"Edges": len(edges), "True edges found": n_hits / n_true, "FDP": fdp}
 
 
 def transcriptome(arguments):
@@ -85,7 +67,7 @@ def transcriptome(arguments):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (transcriptome, accuracy, nulls)}
+    parts = {part.__name__: part for part in (transcriptome, accuracy)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--genes", type=int, default=15_000)

@@ -24,6 +24,7 @@ TESTS = ("refit", "fdrtool", "shrunk_v1", "shrunk_v2")
 GRAPHS = ("random", "hub", "cluster", "band", "scale_free")
 TRANSFORMS = ("copula", "zi_zscore", "nonparanormal", "ecdf", "log")
 KEY = "network"
+AS_IN_THE_PAPER = {"size_factors": "pooled", "cell_states": None}
 
 shrinkage = partial(scjgn.tl.shrinkage_network, key_added=KEY)
 BY_TEST = {test: partial(shrinkage, test=test) for test in TESTS}
@@ -63,7 +64,7 @@ def nulls():
     cases["NK cells, shuffled, all genes"] = adata, None
     for name, (adata, groupby) in cases.items():
         row = {"Data": name}
-        for label, estimate in (BY_TEST | LASSOS).items():
+        for label, estimate in BY_TEST.items():
             estimate(adata, groupby)
             row |= {"Genes": len(adata.uns[KEY]["genes"]), label: len(scjgn.get.edges(adata))}
         yield row
@@ -88,7 +89,7 @@ def calibration():
     for name, rows in [*scores.groupby("design", sort=False), ("Mean", scores)]:
         means = rows.groupby("test", sort=False)[["false_share", "mcc"]].mean()
         cells = {test: f"{x.false_share:.2f} / {x.mcc:.2f}" for test, x in means.iterrows()}
-        yield {"False share / MCC": name, **cells}
+        yield {"FDP / MCC": name, **cells}
 
 
 def draw_calibration(scores):
@@ -99,15 +100,14 @@ def draw_calibration(scores):
         ax.plot(shares.mean(axis=1), color="C0", linewidth=2, marker="o")
         ax.axline((0, 0), slope=1, color="black", linestyle=":")
         ax.set(title=test, xlabel="Nominal FDR", xlim=(0, 0.21), ylim=(0, 0.6))
-    axes[0].set_ylabel("Share of edges that are false")
+    axes[0].set_ylabel("False discovery proportion")
     figure.savefig(Path(__file__).parents[1] / "docs/images/shrinkage_calibration.png", dpi=110)
 
 
 def comparison():
     """MCC of the tested edges and, for the lassos, of the support, which is what the paper uses."""
     estimators = {f"GeneNet, {test}": estimate for test, estimate in BY_TEST.items()}
-    for test in TESTS[:2]:
-        estimators[f"Fisher2011, {test}"] = partial(BY_TEST[test], intensity="fisher2011")
+    estimators["Fisher2011, fdrtool"] = partial(BY_TEST["fdrtool"], intensity="fisher2011")
     for method, criterion in product(LASSOS, ("ric", "stars", "bic")):
         estimators[f"{method}, {criterion}"] = partial(LASSOS[method], criterion=criterion)
     for inflated in (True, False):
@@ -117,7 +117,7 @@ def comparison():
             for transform in TRANSFORMS:
                 tested, support = [], []
                 for adata in data:
-                    options = {"transform": transform, "size_factors": "pooled"}
+                    options = {"transform": transform, **AS_IN_THE_PAPER}
                     seconds.append(timed(partial(estimate, adata, "condition", **options))[1])
                     tested.append(scjgn.metrics.score(adata)["mcc"])
                     truth = scjgn.metrics.true_pcor(adata[:, adata.var["in_network"]], "a")
@@ -152,12 +152,11 @@ def real():
         "PBMC 3k": (read_real("umi_pbmc3k"), "cell_type", human),
         "Mouse ES cells": (mouse[:, ~mouse.var["is_spike_in"]], ["condition", "batch"], murine),
     }
-    paper = {"size_factors": "pooled", "test": "fdrtool"}
+    paper = {**AS_IN_THE_PAPER, "test": "fdrtool"}
     estimators = {
         "shrinkage, defaults": shrinkage,
         "ZIGeneNet": partial(shrinkage, transform="zi_zscore", **paper),
         "GeneNet on log": partial(shrinkage, transform="log", **paper),
-        **LASSOS,
     }
     for name, (adata, covariates, lists) in cases.items():
         adata = adata[:, ~adata.var_names.duplicated()].copy()

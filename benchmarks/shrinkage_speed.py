@@ -18,8 +18,8 @@ import numpy as np
 import scjgn
 from common import peak_memory_gb, print_table, timed
 
-ZIGENENET = {"transform": "zi_zscore", "size_factors": "pooled"}
-AS_GIVEN = {"transform": "none", "size_factors": None}
+ZIGENENET = {"transform": "zi_zscore", "size_factors": "pooled", "cell_states": None}
+AS_GIVEN = {"transform": "none", "size_factors": None, "cell_states": None}
 TESTS = ("refit", "fdrtool", "shrunk_v1", "shrunk_v2")
 
 
