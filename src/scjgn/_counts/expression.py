@@ -26,8 +26,12 @@ class Depth:
     """Per group: the variance of a log size factor's error, if estimated from the chosen genes."""
     own_share: np.ndarray | None = None
     """Per group and gene: the share of the gene's variance that such an estimate absorbs."""
-    doubt: float = 0.0
-    """How far a total that the values were divided by may have moved each partial correlation."""
+
+    def of_groups(self, groups: np.ndarray) -> Self:
+        """Return the same depths, with what is known of their error in some groups."""
+        if self.error is None or self.own_share is None:
+            return self
+        return replace(self, error=self.error[groups], own_share=self.own_share[groups])
 
 
 class Measurement(NamedTuple):
@@ -91,4 +95,5 @@ class Expression:
             cells=self.cells.of_groups(groups),
             measured=self.measured[groups],
             measurement=self.measurement.of_groups(groups),
+            depth=None if self.depth is None else self.depth.of_groups(groups),
         )

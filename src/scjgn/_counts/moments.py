@@ -36,8 +36,6 @@ class Moments:
     Genes that are noisier in the same cells have a noisier correlation, though they are
     independent: for rows u and v, sqrt(n) r has variance 1 + u'v.
     """
-    depth_doubt: np.ndarray
-    """As in :class:`Residuals`."""
     measurement: Measurement
 
     def of_group(self, k: int) -> Self:
@@ -48,7 +46,7 @@ class Moments:
 
     def of_genes(self, genes: np.ndarray, correlation: np.ndarray) -> Self:
         """Return the moments of some genes, given their correlations."""
-        per_gene = ("active", "skewness", "kurtosis", "volatility", "depth_doubt")
+        per_gene = ("active", "skewness", "kurtosis", "volatility")
         chosen = {name: getattr(self, name)[:, genes] for name in per_gene}
         return replace(
             self, correlation=correlation, measurement=self.measurement.of_genes(genes), **chosen
@@ -95,7 +93,6 @@ def _moments(residuals: Residuals, gene_sets: Sequence[Genes]) -> tuple[Moments,
         skewness=np.array(third) / n_cells[:, None],
         kurtosis=(np.array(fourth) / n_cells[:, None] - 3) * residuals.active,
         volatility=np.array(list(map(_volatility, grams, trends))),
-        depth_doubt=residuals.depth_doubt,
         measurement=residuals.measurement,
     )
     return single, [np.array(list(map(as_correlation, groups))) for groups in products]

@@ -28,14 +28,6 @@ def count_detected(cells: Cells) -> np.ndarray:
     return np.concatenate(cells.sum(partial(_above, lowest)))
 
 
-def of_groups(expression: Expression, groups: np.ndarray) -> Expression:
-    """As :meth:`Expression.of_groups`, with what is known of the depth's error in each."""
-    depth = expression.depth
-    if depth is not None and depth.error is not None and depth.own_share is not None:
-        depth = replace(depth, error=depth.error[groups], own_share=depth.own_share[groups])
-    return replace(expression.of_groups(groups), depth=depth)
-
-
 def regrouped(
     expression: Expression, cells: Cells, factors: Sequence[np.ndarray], numeric: np.ndarray
 ) -> tuple[Expression, np.ndarray]:
@@ -48,5 +40,5 @@ def regrouped(
     parents = as_dense(overlap).argmax(1)
     terms = [sparse.csr_array(numeric), *(indicator(factor).T for factor in factors)]
     covariates, measured = sparse.hstack(terms, "csr"), count_detected(cells) >= MIN_DETECTED
-    new = of_groups(expression, parents)
+    new = expression.of_groups(parents)
     return replace(new, cells=cells, measured=measured, covariates=covariates), parents

@@ -21,7 +21,6 @@ _COLLINEAR = 1e-10
 # Below this share of its sum of squares, what is left of a gene is rounding error.
 _NOTHING_LEFT = 1e-9
 _MIN_DOF = 5
-_MISSED_SHARE = 0.5
 # Sums are taken in float64, over so many scores at a time that the copy stays in the cache.
 _CACHED_ENTRIES = 2**16
 
@@ -95,8 +94,6 @@ class Residuals:
     """Per group and gene: the scores' residual variance, before it was scaled to 1."""
     measurement: Measurement
     """As shares and units of the residuals."""
-    depth_doubt: np.ndarray
-    """Per group and gene. Depth from few genes may be wrong by the root of a pair's product."""
     fingerprint: np.ndarray
     """Per group and gene: changes with the data, but not with their order or storage."""
     _adjusters: Sequence[_Adjuster]
@@ -114,7 +111,7 @@ class Residuals:
 
     def of_groups(self, groups: np.ndarray) -> Self:
         """Return some groups, numbered anew."""
-        per_group = ("active", "dof", "variance", "depth_doubt", "fingerprint")
+        per_group = ("active", "dof", "variance", "fingerprint")
         return replace(
             self,
             scores=self.scores.of_groups(groups),
@@ -169,15 +166,6 @@ def _given_back(
     return np.sqrt(variance * share / (1 - share)) + np.sqrt(noise_share) * slope
 
 
-def _depth_doubt(expression: Expression) -> np.ndarray:
-    """Return how far giving back may miss: it rests on a model, and the more is given the worse."""
-    doubt, depth = np.zeros(expression.measured.shape), expression.depth
-    if depth is None:
-        return doubt
-    own = 0 if depth.own_share is None else _MISSED_SHARE * depth.own_share.clip(0, 1)
-    return doubt + own + depth.doubt
-
-
 def _of_residuals(measurement: Measurement, variance_left: np.ndarray) -> Measurement:
     """Rescale: covariates explain none of a gene's noise, so it is more of what is left."""
     left = variance_left.clip(0.05, 1)
@@ -219,7 +207,6 @@ def adjust(scores: Scores) -> Residuals:
         np.array(dof),
         np.array(variances),
         _of_residuals(expression.measurement, np.array(left)),
-        _depth_doubt(expression),
         np.array(fingerprint),
         adjusters,
         per_cell,

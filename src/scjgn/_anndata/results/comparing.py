@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..._counts.cells import LEFT_OUT, Cells
 from ..._counts.matching import equal_shares
-from ..._counts.regrouping import of_groups, regrouped
+from ..._counts.regrouping import regrouped
 from ..._counts.residuals import Residuals, adjust
 from ..._counts.scores import make_scores
 from ..._counts.strata import Strata
@@ -39,9 +39,8 @@ class Comparer:
         """Take a split with all its genes, and what :func:`reread` returned for the whole."""
         places = group_places(reading, network)
         self.network, self._transform = network, reading.transform
-        self._expression = of_groups(reading.expression, places)
-        own, scored = residuals.of_groups(places), of_groups(residuals.scores.expression, places)
-        self._fitted = replace(own, scores=replace(own.scores, expression=scored))
+        self._expression = reading.expression.of_groups(places)
+        self._fitted = residuals.of_groups(places)
         covariates = network.record["params"].get("covariates")
         self.design = request.design(
             self._expression.cells, network.groups, covariates, reading.states

@@ -194,17 +194,3 @@ def read_network(adata: AnnData, key: str | None = None, **choices: Any) -> Stor
     if len(parts) > 1:
         raise ValueError(f"Pass split=, one of {listing(part.split for part in parts)}.")
     return parts[0]
-
-
-def read_networks(
-    adata: AnnData,
-    key: str | None = None,
-    *,
-    gene_symbols: str | None = None,
-    pathway: str | None = None,
-) -> list[StoredNetwork]:
-    """As :func:`read_network`, but without ``pathway`` return every pathway's network."""
-    whole = read_network(adata, key, gene_symbols=gene_symbols, pathway=pathway, all_pathways=True)
-    if pathway is not None or "pathways" not in whole.record:
-        return [whole]
-    return [_one_pathway(whole, position) for position in range(len(whole.record["pathways"]))]

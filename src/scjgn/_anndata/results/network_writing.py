@@ -11,8 +11,7 @@ from ..._counts.cells import LEFT_OUT
 from ..._counts.residuals import Residuals
 from ..._inference.edge_table import Network
 from ..inputs.reading import Reading
-from ..ownership import recorded_places
-from ..records import find_records, safe_keys, size_factor_column
+from ..records import safe_keys, size_factor_column
 from .writing import per_gene, write_result
 
 NOT_FITTED = -1
@@ -84,9 +83,5 @@ def write_network(
         "states": reading.state_record,
         **results,
     }
-    slots = {"varp": varp, "varm": varm, "obs": obs, "var": {index_column(key): index}, "uns": {}}
-    for name, modules in find_records(adata, "modules").items():
-        if modules.get("derived_from") == key:
-            for slot, entry in {("uns", name), *recorded_places(adata, name)}:
-                slots[slot] = {**slots[slot], entry: None}
+    slots = {"varp": varp, "varm": varm, "obs": obs, "var": {index_column(key): index}}
     return write_result(adata, key, record, copy=copy, replace=True, **slots)
