@@ -1,7 +1,7 @@
 """The simulation study of the JGNsc paper (Dong et al. 2023, section 3.1), with this package.
 
-    python benchmarks/jgnsc_experiment.py figure2 shared_edges mask_rate --images docs/images
-    python benchmarks/jgnsc_experiment.py criteria original nulls
+    python benchmarks/jgnsc_experiment.py figure2 --images docs/images
+    python benchmarks/jgnsc_experiment.py shared_edges mask_rate criteria original nulls
 
 All parts together take about a quarter of an hour on one core. The forests take a third of that,
 and are kept between runs if SCJGN_BENCHMARK_CACHE names a folder. "original" needs SCJGN_DATA.
@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_curve
 
 import jgnsc_plots as plots
 import scjgn
@@ -62,22 +61,16 @@ def figure2(repeats):
 
 def shared_edges(repeats):
     """A pair is a shared edge if both conditions have it; its score is the smaller of the two."""
-    rows, curves, grid = [], [], np.linspace(0, 1, 101)
+    rows = []
     for (scenario, arguments), seed in product(SCENARIOS.items(), range(repeats // 2)):
         adata = simulate(N_CELLS, rng=seed, **arguments)
         pairs = np.triu_indices(adata.n_vars, 1)
         is_shared = (truth(adata) != 0).all(0)[pairs]
         for method in ("hybrid", FOREST, DEFAULT):
             strength = np.abs(ranking(adata, method, estimate(adata, method))).min(0)[pairs]
-            false_rate, true_rate, _ = roc_curve(is_shared, strength)
             run = {"scenario": scenario, "method": method}
             rows.append(run | {"AUROC": metrics.auroc(is_shared, strength)})
-            on_grid = np.interp(grid, false_rate, true_rate)
-            curves.append(pd.DataFrame(run | {"false positive rate": grid, scenario: on_grid}))
     print_means(rows, "method", "scenario", "AUROC")
-    return plots.curves(
-        pd.concat(curves), "false positive rate", list(SCENARIOS), "true positive rate"
-    )
 
 
 def mask_rate(repeats):
@@ -86,10 +79,9 @@ def mask_rate(repeats):
         adata = simulate(N_CELLS, rng=seed)
         networks = truth(adata), estimate(adata, "hybrid", imputation={"mask_rate": percent / 100})
         scores = {"Pearson": metrics.pearson(*networks), "AUPRC": metrics.auprc(*networks)}
-        rows.append({"method": "hybrid", "mask rate (%)": percent} | scores)
+        rows.append({"mask rate (%)": percent} | scores)
     table = pd.DataFrame(rows)
     print_table(table.groupby("mask rate (%)")[["Pearson", "AUPRC"]].mean().reset_index())
-    return plots.curves(table, "mask rate (%)", ["Pearson", "AUPRC"])
 
 
 def criteria(repeats):

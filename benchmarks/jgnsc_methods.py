@@ -13,9 +13,8 @@ GROUPS = "a", "b"
 AS_IN_THE_PAPER = {"criterion": "aic", "cell_states": None}
 FOREST = "forest"
 DEFAULT = "scjgn default"
-ALL_RANKED = "hybrid, all ranked"
 IMPUTATIONS = {"hybrid": "hybrid", "ZIP only": "zip", "McImpute": "mcimpute", "Poisson": "poisson"}
-METHODS = "no dropout", "hybrid", ALL_RANKED, "ZIP only", "McImpute", "observed", FOREST, DEFAULT
+METHODS = "no dropout", "hybrid", "ZIP only", "McImpute", "observed", FOREST, DEFAULT
 
 
 def fit(adata, method, imputation=None):
@@ -26,11 +25,8 @@ def fit(adata, method, imputation=None):
         network["layer"] = "imputed"
     elif method != DEFAULT:
         # The paper ranks whole matrices as they are, and its simulated cells are equally deep.
-        layer = {"no dropout": "no_dropout", "observed": None, ALL_RANKED: "unmarked"}[method]
+        layer = {"no dropout": "no_dropout", "observed": None}[method]
         network |= {"layer": layer, "transform": "nonparanormal", "size_factors": None}
-        if method == ALL_RANKED:
-            imputed = scjgn.pp.impute_zip(adata, "condition", copy=True)
-            adata.layers[layer] = imputed.layers["imputed"]
     scjgn.tl.joint_network(adata, "condition", **network)
 
 

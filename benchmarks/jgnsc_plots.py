@@ -1,13 +1,12 @@
-"""The figures of the JGNsc experiment."""
+"""The figure of the JGNsc experiment."""
 
 from matplotlib.figure import Figure
 
-from jgnsc_methods import ALL_RANKED, DEFAULT, FOREST
+from jgnsc_methods import DEFAULT, FOREST
 
 STYLES = {
     "no dropout": {"color": "0.5", "linestyle": "--"},
     "hybrid": {"color": "#D55E00", "linewidth": 2.5},
-    ALL_RANKED: {"color": "#56B4E9"},
     "ZIP only": {"color": "#E69F00", "linestyle": ":"},
     "McImpute": {"color": "#CC79A7"},
     "observed": {"color": "black", "linestyle": "-."},
@@ -16,7 +15,7 @@ STYLES = {
 }
 
 
-def curves(table, x, panels, ylabel=None):
+def curves(table, x, panels):
     """Draw a panel per column: each method's mean over repeats, in a band of one standard error."""
     figure = Figure((2.8 * len(panels), 3.5), layout="constrained")
     axes = figure.subplots(1, len(panels))
@@ -30,7 +29,6 @@ def curves(table, x, panels, ylabel=None):
             )
         ax.set(title=panel, xlabel=x)
         ax.spines[["top", "right"]].set_visible(False)
-    axes[0].set_ylabel(ylabel)
     figure.legend(
         *axes[-1].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
     )

@@ -108,7 +108,7 @@ def comparison():
     """MCC of the tested edges and, for the lassos, of the support, which is what the paper uses."""
     estimators = {f"GeneNet, {test}": estimate for test, estimate in BY_TEST.items()}
     estimators["Fisher2011, fdrtool"] = partial(BY_TEST["fdrtool"], intensity="fisher2011")
-    for method, criterion in product(LASSOS, ("ric", "stars", "bic")):
+    for method, criterion in product(LASSOS, ("ric", "stars")):
         estimators[f"{method}, {criterion}"] = partial(LASSOS[method], criterion=criterion)
     for inflated in (True, False):
         data = [simulated(300, 100, 201, graph=g, zero_inflation=inflated) for g in GRAPHS]
@@ -121,7 +121,8 @@ def comparison():
                     seconds.append(timed(partial(estimate, adata, "condition", **options))[1])
                     tested.append(scjgn.metrics.score(adata)["mcc"])
                     truth = scjgn.metrics.true_pcor(adata[:, adata.var["in_network"]], "a")
-                    support.append(scjgn.metrics.mcc(truth, scjgn.get.matrix(adata) != 0))
+                    fitted = scjgn.get.matrix(adata).reindex_like(truth).fillna(0)
+                    support.append(scjgn.metrics.mcc(truth, fitted != 0))
                 row[transform] = f"{np.mean(tested):.2f}"
                 if name.startswith(tuple(LASSOS)):
                     row[transform] += f" ({np.mean(support):.2f})"
@@ -166,22 +167,14 @@ def real():
             if estimate is shrinkage:  # it chooses the genes, and the others follow
                 known = {source: known_pairs(files, genes) for source, files in lists.items()}
                 every_pair = np.array(np.triu_indices(len(genes), 1))
-                yield from shares_known(name, "all pairs (base rate)", every_pair, genes, known)
+                yield from shares_known(name, "all pairs (base rate)", every_pair, known)
             ends = np.array([genes.get_indexer(edges[end]) for end in ("source", "target")])
-            yield from shares_known(name, label, ends, genes, known)
+            yield from shares_known(name, label, ends, known)
 
 
-def shares_known(name, label, ends, genes, known):
-    ribosomal_or_mt = genes.str.match(r"(M?RP[LS]\d|RPLP\d|RPSA$|MT-)", case=False)
-    subsets = {"all": ends, "without": ends[:, ~ribosomal_or_mt[ends].any(0)]}
-    row = {"Data": name, "Pairs from": label}
-    row["Pairs"] = " / ".join(f"{pairs.shape[1]:,}" for pairs in subsets.values())
-    for source in ("STRING", "BioGRID", "CORUM", "TF targets"):
-        row[source] = " / ".join(
-            f"{known[source][*pairs].mean():.3f}" if source in known and pairs.size else "-"
-            for pairs in subsets.values()
-        )
-    yield row
+def shares_known(name, label, ends, known):
+    row = {"Data": name, "Pairs from": label, "Pairs": ends.shape[1]}
+    yield row | {source: listed[*ends].mean() for source, listed in known.items() if ends.size}
 
 
 PARTS = {part.__name__: part for part in (nulls, calibration, comparison, real)}

@@ -35,7 +35,7 @@ def fit(function, adata, repeats=3, **options):
     """Return the seconds up to the table of edges, and its length."""
 
     def run():
-        function(adata, **options)
+        function(adata, mask_var="highly_variable", **options)
         return len(scjgn.get.edges(adata, function.__name__))
 
     n_edges, seconds = timed(run, repeats)

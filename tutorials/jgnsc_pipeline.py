@@ -26,12 +26,12 @@ scjgn.pl.dropout(adata)
 # %% [markdown]
 # ## Fit
 #
-# The imputed layer is used only when it is named. AIC chooses the two penalties, as in the paper.
+# The imputed layer is used only when it is named. As in the paper, AIC chooses the lasso's two
+# penalties, and no cell states are adjusted for.
 
 # %%
-scjgn.tl.joint_network(
-    adata, "condition", layer="imputed", mask_var="in_network", key_added="jgnsc"
-)
+paper = {"layer": "imputed", "criterion": "aic", "cell_states": None}
+scjgn.tl.joint_network(adata, "condition", mask_var="in_network", key_added="jgnsc", **paper)
 scjgn.pl.selection(adata, "jgnsc")
 
 # %% [markdown]

@@ -69,8 +69,8 @@ print(len(scjgn.get.edges(lazy)), "edges through Dask,", len(edges), "from the b
 #
 # ## Many genes: psi-learning
 #
-# The joint lasso suits up to about 5,000 genes. `psi_network` tests each pair given a small
-# neighbourhood, and so reaches a whole transcriptome. Its result is read in the same way.
+# `psi_network` runs the joint network's test in less memory, and by default on all genes, so it
+# reaches a whole transcriptome. Its result is read in the same way.
 
 # %%
 wide = scjgn.datasets.simulate(1000, 1000, depth_sd=0.5)

@@ -40,7 +40,7 @@ genes_of_interest = ["g3", "g90"]
 scjgn.pl.network(adata, around=genes_of_interest)
 
 # %% [markdown]
-# Fisher's exact test asks whether a gene's neighbours hold more members of a set than the other
+# A one-sided test asks whether a gene's neighbours hold more members of a set than the other
 # fitted genes do.
 
 # %%

@@ -26,10 +26,11 @@ scjgn.pl.network(adata, around="g0")
 # ## ZIGeneNet, as in its paper
 #
 # The paper uses pooled size factors, z-scores that set likely dropouts to 0, and fdrtool's test.
+# It adjusts for no cell states.
 
 # %%
 paper = {"transform": "zi_zscore", "size_factors": "pooled", "test": "fdrtool"}
-scjgn.tl.shrinkage_network(adata, key_added="zigenenet", **paper)
+scjgn.tl.shrinkage_network(adata, key_added="zigenenet", cell_states=None, **paper)
 
 # %% [markdown]
 # ## The lasso, for comparison

@@ -1,4 +1,4 @@
-"""Draw the pictures of docs/plots.md: python docs/images/make_plots.py"""
+"""Draw the pictures of docs/plots.md and states.md: python docs/images/make_plots.py"""
 
 import io
 from pathlib import Path
@@ -21,6 +21,8 @@ if __name__ == "__main__":
     plt.switch_backend("agg")
     adata = scjgn.datasets.simulate(3000, 40, scenario="identical", n_changes=10, change_size=0.25)
     scjgn.tl.joint_network(adata, "condition")
+    lasso = scjgn.tl.joint_network(adata, "condition", criterion="aic", copy=True)
+    blood = scjgn.tl.joint_network(scjgn.datasets.pbmc(), "cell_type", copy=True)
     scjgn.tl.compare_networks(adata)
     scjgn.tl.modules(adata)
     scjgn.pp.gaussianize(adata, "condition")
@@ -33,7 +35,8 @@ if __name__ == "__main__":
         "differences": lambda: scjgn.pl.differences(adata, show=False),
         "heatmap": lambda: scjgn.pl.heatmap(adata, show=False),
         "enrichment": lambda: scjgn.pl.enrichment(adata, [hub, "g29"], sets, show=False),
-        "selection": lambda: scjgn.pl.selection(adata, show=False),
+        "selection": lambda: scjgn.pl.selection(lasso, show=False),
+        "states": lambda: scjgn.pl.states(blood, show=False),
         "dropout": lambda: scjgn.pl.dropout(adata, show=False),
     }
     for name, draw in pictures.items():
