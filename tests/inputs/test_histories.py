@@ -100,6 +100,28 @@ def test_cells_that_share_their_noise_are_refused(change):
         read(adata)
 
 
+@pytest.mark.parametrize("form", [lambda adata: adata, logged], ids=["counts", "logged"])
+def test_cells_drawn_again_with_fresh_noise_are_not_refused(form):
+    rng = np.random.default_rng(0)
+    drawn = rng.poisson(counts(500).X[rng.integers(0, 500, 2000)]).astype(np.float32)
+    assert len(read_expression(form(ad.AnnData(drawn)), None, genes=["0", "1"]).genes) == 2
+
+
+@pytest.mark.parametrize(("n_types", "log_mean"), [(200, 4), (8, 6)])
+def test_counts_of_very_distinct_types_are_not_refused(n_types, log_mean):
+    rng = np.random.default_rng(0)
+    means = rng.lognormal(log_mean, 2, (n_types, 200))[rng.integers(0, n_types, 2000)]
+    assert len(read_expression(ad.AnnData(rng.poisson(means)), None, genes=["0", "1"]).genes) == 2
+
+
+def test_many_conditions_with_means_of_their_own_are_not_refused():
+    rng, condition = np.random.default_rng(0), np.arange(2000) % 50
+    values = rng.normal(0, 3, (50, 60))[condition] + rng.normal(0, 0.2, (2000, 60))
+    adata = ad.AnnData(values, pd.DataFrame({"condition": condition}).rename(str))
+    with quietly():
+        assert len(read(adata, size_factors=None).groups) == 50
+
+
 @pytest.mark.parametrize("method", ["zip", "mcimpute"])
 def test_imputed_counts_without_their_record_are_refused(method):
     imputed = pp.impute_zip(counts(600, 100), "condition", method=method, copy=True)

@@ -16,14 +16,15 @@ _SELDOM_ZERO = 3  # a Poisson count of this mean is 0 once in twenty times
 def first_cells(cells: Cells, genes: np.ndarray) -> np.ndarray:
     """Return some genes in enough of the chosen cells to show what was done to them.
 
-    They are the first ones, which spares a pass over a large file if those were chosen.
+    They are the first ones, in order, which spares a pass over a large file if those were chosen.
     """
     rows = np.flatnonzero(cells.group != LEFT_OUT)[:_ENOUGH_CELLS]
     n_read = min(rows[-1] + 1, 4 * BLOCK_ENTRIES // cells.n_genes)
     if 4 * np.count_nonzero(rows < n_read) >= len(rows):
         return as_dense(cells.source.head(n_read)[:, genes])[rows[rows < n_read]]
     first = cells.keep(np.arange(len(cells.group)) <= rows[-1]).select(genes)
-    return np.concatenate(first.collect(lambda _, block: as_dense(block)))
+    by_group = np.concatenate(first.collect(lambda _, block: as_dense(block)))
+    return by_group[np.argsort(np.argsort(cells.group[rows], kind="stable"))]
 
 
 def spaced_cells(cells: Cells, genes: np.ndarray) -> np.ndarray:

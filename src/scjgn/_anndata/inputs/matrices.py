@@ -10,8 +10,15 @@ from anndata import AnnData
 from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
-from ..._counts.cells import Cells
-from ..._counts.dependence import MOST_GENES, find_copies, lack_own_noise, lack_zeros
+from ..._counts.cells import LEFT_OUT, Cells
+from ..._counts.dependence import (
+    MOST_GENES,
+    find_copies,
+    find_shared_noise,
+    keep_their_zeros,
+    lack_counting_noise,
+    lack_zeros,
+)
 from ..._counts.expression import Kind
 from ..._counts.sources.blocks import as_sparse
 from ..._counts.sources.dask import DaskSource
@@ -29,6 +36,7 @@ from .features import are_genes
 from .kinds import find_lost_zeros, kind_of_values
 
 _PEEK_CELLS = 100
+_COUNTED_GENES = 2000
 COUNT_KINDS = ("counts", "fractional")
 
 
@@ -176,11 +184,26 @@ def find_matrix(
     return _examine(adata, slot, Cells(as_source(stored), group, n_groups))
 
 
+def _is_smoothed(matrix: Matrix, values: np.ndarray, by_detection: np.ndarray) -> bool:
+    """Many cell types make neighbours alike too, so sampling must have left no trace either."""
+    cells, is_counts = matrix.cells, matrix.kind == "counts"
+    if not is_counts and keep_their_zeros(values):
+        return False
+    group = cells.group[cells.group != LEFT_OUT][: len(values)]
+    logged = np.arcsinh(values.astype(np.float32, order="C"))
+    # Corrected zeros follow the depth alone, so cells with many of them resemble each other.
+    pairs = find_shared_noise(logged, group, by_neighbors=not matrix.blurred_zeros)
+    if pairs is None or not is_counts:
+        return pairs is not None
+    genes = by_detection[:_COUNTED_GENES][1::2]  # not those that chose the pairs
+    return lack_counting_noise(*first_cells(cells, genes)[pairs])
+
+
 def _refuse_smoothed(matrix: Matrix) -> None:
-    best_measured = np.argsort(-matrix.survey.n_nonzero, kind="stable")[:MOST_GENES]
-    values = first_cells(matrix.cells, best_measured)
+    by_detection = np.argsort(-matrix.survey.n_nonzero, kind="stable")
+    values = first_cells(matrix.cells, by_detection[:MOST_GENES])
     advice = "That links unrelated genes. Name the original counts with layer= or use_raw=True."
-    if lack_own_noise(np.arcsinh(values.astype(np.float32, order="C"))):
+    if _is_smoothed(matrix, values, by_detection):
         raise ValueError(
             f"The cells of {matrix.slot} are not independent measurements: they share their noise, "
             f"as smoothed or imputed values and metacells that overlap do. {advice}"
