@@ -79,11 +79,12 @@ def _score_gene(
     scale -= scale.mean()
     order = np.argsort(values[observed])
     placed = np.interp(values[filled], values[observed][order], scale[order])
-    # Imputed entries follow the observed ones' trend, so that regressing depth out leaves no trace.
+    # Imputed entries have no trend in depth, so the observed ones lose theirs. Lending it to them
+    # would make a seldom observed gene a copy of the depth, errors and all.
     depth = log_depth - log_depth[observed].mean()
     spread = depth[observed] @ depth[observed] + _PRIOR_CELLS * log_depth.var()
     slope = depth[observed] @ scale / spread if spread > 1e-12 else 0
     # The fewer cells observe a gene, the more of its variance the completion would otherwise be.
-    scores[filled] = slope * depth[filled] + weight * observed.mean() * (placed - placed.mean())
-    scores[observed] = scale
+    scores[filled] = weight * observed.mean() * (placed - placed.mean())
+    scores[observed] = scale - slope * depth[observed]
     return scores
