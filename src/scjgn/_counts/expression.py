@@ -27,6 +27,11 @@ class Depth:
     own_share: np.ndarray | None = None
     """Per group and gene: the share of the gene's variance that such an estimate absorbs."""
 
+    @property
+    def has_fixed_sum(self) -> bool:
+        """Whether the shares are those in a total that was divided out, and is not this depth."""
+        return self.error is not None and np.allclose(self.error, 0, atol=1e-12)
+
     def of_groups(self, groups: np.ndarray) -> Self:
         """Return the same depths, with what is known of their error in some groups."""
         if self.error is None or self.own_share is None:

@@ -37,12 +37,14 @@ class Moments:
     independent: for rows u and v, sqrt(n) r has variance 1 + u'v.
     """
     measurement: Measurement
+    has_fixed_sum: bool = False
+    """Whether the values are known to be divided by the total of a panel."""
 
     def of_group(self, k: int) -> Self:
         """Return one group's moments, so that its tests borrow nothing from the others."""
-        arrays = {name: x[k : k + 1] for name, x in vars(self).items() if name != "measurement"}
+        arrays = {name: x[k : k + 1] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
         measurement = Measurement._make(x[k : k + 1] for x in self.measurement)
-        return type(self)(measurement=measurement, **arrays)
+        return replace(self, measurement=measurement, **arrays)
 
     def of_genes(self, genes: np.ndarray, correlation: np.ndarray) -> Self:
         """Return the moments of some genes, given their correlations."""
@@ -84,7 +86,7 @@ def _moments(residuals: Residuals, gene_sets: Sequence[Genes]) -> tuple[Moments,
     """Return the moments of single genes, and the correlations within each set."""
     sums = residuals.sum(partial(_power_sums, gene_sets), residuals.design)
     third, fourth, grams, trends, *products = zip(*sums, strict=True)
-    n_cells = residuals.cells.sizes
+    n_cells, depth = residuals.cells.sizes, residuals.scores.expression.depth
     single = Moments(
         n_cells=n_cells,
         dof=residuals.dof,
@@ -94,6 +96,7 @@ def _moments(residuals: Residuals, gene_sets: Sequence[Genes]) -> tuple[Moments,
         kurtosis=(np.array(fourth) / n_cells[:, None] - 3) * residuals.active,
         volatility=np.array(list(map(_volatility, grams, trends))),
         measurement=residuals.measurement,
+        has_fixed_sum=depth is not None and depth.has_fixed_sum,
     )
     return single, [np.array(list(map(as_correlation, groups))) for groups in products]
 

@@ -89,8 +89,10 @@ def recentred(moments: Moments) -> Moments:
             continue
         factor, sign = _common_factor(correlation, loading)
         measured = np.ix_(loading != 0, loading != 0)
-        if sign < 0 and len(loading) < _LARGEST_PROGRAM and _is_closed(correlation[measured]):
-            start = -np.outer(factor, factor)[measured]
+        if _SMALLEST_PANEL <= len(loading) < _LARGEST_PROGRAM and (
+            moments.has_fixed_sum or (sign < 0 and _is_closed(correlation[measured]))
+        ):
+            start = min(sign, 0) * np.outer(factor, factor)[measured]
             correlation[measured] -= _closure(correlation[measured], start)
             sd = np.sqrt(correlation.diagonal().clip(0.1))
             correlation /= np.outer(sd, sd)
