@@ -40,13 +40,14 @@ def touching(table, gene):
 @pytest.mark.parametrize("level", [0, 5])
 def test_a_gene_that_varies_in_one_condition_only(step, level):
     adata = dense()
-    adata.X[adata.obs["condition"] == "b", 4] = level
+    # A gene whose links the 100 cells of "a" show by themselves.
+    adata.X[adata.obs["condition"] == "b", 6] = level
     run(step, adata)
-    assert set(touching(get.edges(adata, fdr=0.25), "G4")["group"]) == {"a"}
-    assert not get.matrix(adata, group="b")["G4"].drop("G4").any()
+    assert set(touching(get.edges(adata, fdr=0.25), "G6")["group"]) == {"a"}
+    assert not get.matrix(adata, group="b")["G6"].drop("G6").any()
     assert_positive_definite(adata)
     if step == "compare_networks":
-        assert touching(get.differences(adata, fdr=0.99), "G4").empty
+        assert touching(get.differences(adata, fdr=0.99), "G6").empty
 
 
 @across([*NETWORKS, "imputed"])

@@ -115,6 +115,9 @@ def test_ctrl_c_while_reading_leaves_the_object_and_the_threads_as_they_were(
     monkeypatch.setattr(sliced, "clean_block", counted)
     stop_at = 0
     run("joint_network" if step == "compare_networks" else step, adata)
+    if step == "compare_networks":  # it reads fewer blocks than the fit
+        blocks.clear()
+        scjgn.tl.compare_networks(adata)
     n_blocks = len(blocks)
     with threadpool_limits(threads):
         before = threadpool_info(), set(threading.enumerate())

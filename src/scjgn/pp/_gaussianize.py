@@ -77,7 +77,8 @@ def gaussianize(
     ``layers["gaussian"]``
         The scores; 0 for cells and genes left out.
     ``layers["gaussian_dropout_prob"]``
-        For ``"copula"`` and ``"zi_zscore"``: the probability that each entry is a dropout.
+        For ``"copula"`` and ``"zi_zscore"``: the probability that each entry is a dropout,
+        which here is any zero in excess of the negative binomial's.
     ``obs["gaussian_size_factor"]``, ``var["gaussian_genes"]``, ``varm``, ``uns["gaussian"]``
         The depth, genes and arguments used, for later steps to follow.
 
@@ -114,7 +115,12 @@ def gaussianize(
     depth = scores.expression.depth
     reading = replace(reading, expression=replace(reading.expression, depth=depth))
     layers = {key_added: as_layer(adata, reading, scores.gather())}
+    # Only the excess of zeros is known for one gene; whether it was off can be a mere guess.
     models = scores.models if reading.transform in COUNT_TRANSFORMS else []
+    models = [
+        replace(x, dropout=x.dropout + (1 - x.dropout) * x.off, off=np.zeros_like(x.off))
+        for x in models
+    ]
     if models:
         dropout = gather_dropout_probabilities(reading.expression, models)
         layers[f"{key_added}_dropout_prob"] = as_layer(adata, reading, dropout)
