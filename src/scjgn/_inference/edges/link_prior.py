@@ -1,7 +1,8 @@
 """The prior probability of a link, given the links around it and the user's list of known pairs.
 
 Gene networks cluster and have hubs, so a pair is more likely linked if short paths join its genes,
-or if they have many other links. How much more, if at all, is learned by logistic regression.
+or if they have many other links; and so are genes that vary well beyond their noise. How much more,
+if at all, is learned by logistic regression.
 """
 
 import numpy as np
@@ -17,17 +18,19 @@ _LEAST_PROBABILITY = 0.01
 # Numbers of two-step and three-step paths below which more of them hardly matter.
 _FEW_PATHS = 0.1, 0.3
 # Normal priors: a vague one on the intercept, and standard ones on the slopes.
-_PRIOR_PRECISION = np.array([0.01, 1, 1, 1, 1])
+_PRIOR_PRECISION = np.array([0.01, 1, 1, 1, 1, 1])
 _TOLERANCE = 1e-6
 
 
 class LinkPrior:
     """A regression over the candidates, the known pairs, and a sample that stands for the rest."""
 
-    def __init__(self, screen: Screen, active: np.ndarray) -> None:
+    def __init__(self, screen: Screen, active: np.ndarray, reliability: np.ndarray) -> None:
         used = screen.is_candidate | screen.is_known | screen.is_sampled
         self._pairs = screen.pairs(used, len(active))
         self._is_candidate, self._is_known = screen.is_candidate[used], screen.is_known[used]
+        signal = np.log(reliability / np.median(reliability))
+        self._signal = signal[self._pairs.source] + signal[self._pairs.target]
         is_sampled = screen.is_sampled[used]
         n_pairs = active.sum() * (active.sum() - 1) / 2
         stands_for = max(n_pairs - np.count_nonzero(~is_sampled), 0) / max(is_sampled.sum(), 1)
@@ -53,6 +56,7 @@ class LinkPrior:
                 np.log1p(two_steps / _FEW_PATHS[0]),
                 np.log1p(three_steps.clip(0) / _FEW_PATHS[1]),
                 np.log1p(pairs.sum_by_gene(own)[ends] - own).sum(0),
+                self._signal,
                 self._is_known,
             ]
         )

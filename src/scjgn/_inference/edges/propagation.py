@@ -155,7 +155,7 @@ def propagate(
     """Iterate until no candidate's probability of a link changes by ``tol`` in a round."""
     state, link_prior = (
         _State(moments, screen, noise, member),
-        LinkPrior(screen, moments.active.any(0)),
+        LinkPrior(screen, moments.active.any(0), 1 - noise.min(0)),
     )
     mixture, probability = Mixture.initial(effective_dof(moments)), np.zeros(state.direct.shape)
     prior, graph = np.full(probability.shape[1], link_prior.overall), np.zeros(probability.shape[1])
