@@ -17,7 +17,7 @@ print(adata.obs["cell_type"].value_counts())
 # ## Fit
 #
 # No normalising is needed. The first call after installing also compiles the numeric code, which
-# takes about 20 seconds.
+# takes some seconds.
 
 # %%
 scjgn.tl.joint_network(adata, "cell_type")
@@ -25,8 +25,8 @@ scjgn.tl.joint_network(adata, "cell_type")
 # %% [markdown]
 # ## Edges
 #
-# Each row is a pair of genes that are directly linked in one cell type. By default the table ends
-# at a q-value of 0.05.
+# Each row is a pair of genes that stay linked when the others are allowed for, in one cell type.
+# By default the table ends at a q-value of 0.05.
 
 # %%
 edges = scjgn.get.edges(adata)
@@ -41,6 +41,19 @@ print(edges.groupby("group", observed=True).head(5).to_string(index=False))
 scjgn.pl.network(adata, max_genes=40, show=False)
 plt.savefig("demo_network.png", dpi=120, bbox_inches="tight")
 print("Saved demo_network.png")
+
+# %% [markdown]
+# ## Report
+#
+# Add co-expression, its modules, and a test of which modules differ between the cell types. Then
+# write everything as one page that opens in any browser. This needs the extra `report`.
+
+# %%
+scjgn.tl.coexpression(adata, "cell_type")
+scjgn.tl.modules(adata)
+scjgn.tl.compare_gene_sets(adata, "cell_type")
+scjgn.pl.report(adata, "demo_report.html", title="Blood cells")
+print("Saved demo_report.html")
 
 # %% [markdown]
 # The results are part of the object, so `adata.write_h5ad(...)` saves them too. Next, read

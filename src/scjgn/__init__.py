@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from . import datasets, get, ggm, metrics, pl, pp, tl
+from . import datasets, export, get, ggm, metrics, pl, pp, tl
 
-__all__ = ["datasets", "get", "ggm", "metrics", "pl", "pp", "tl"]
+__all__ = ["datasets", "export", "get", "ggm", "metrics", "pl", "pp", "tl"]
 __version__ = version("scjgn")

@@ -10,9 +10,11 @@ from ._memberships import memberships
 from ._modules import modules
 from ._neighbors import neighbors
 from ._pathways import pathways
+from ._regulons import regulons
 from ._set_differences import set_differences
 from ._set_drivers import set_drivers
 from ._states import states
+from ._tables import tables
 
 __all__ = [
     "comparisons",
@@ -25,8 +27,10 @@ __all__ = [
     "modules",
     "neighbors",
     "pathways",
+    "regulons",
     "rewiring",
     "set_differences",
     "set_drivers",
     "states",
+    "tables",
 ]

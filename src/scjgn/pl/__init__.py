@@ -1,4 +1,4 @@
-"""Plots. Each takes ``ax`` and ``show``, returns its axes, and changes no global setting."""
+"""Plots. Each figure takes ``ax`` and ``show``, returns its axes, and changes no setting."""
 
 from ._differences import differences
 from ._dropout import dropout
@@ -6,6 +6,7 @@ from ._enrichment import enrichment
 from ._heatmap import heatmap
 from ._modules import modules
 from ._network import network
+from ._report import report
 from ._selection import selection
 from ._set_differences import set_differences
 from ._states import states
@@ -18,6 +19,7 @@ __all__ = [
     "heatmap",
     "modules",
     "network",
+    "report",
     "selection",
     "set_differences",
     "states",

@@ -1,5 +1,6 @@
 """Tools: estimate networks, and ask questions of them."""
 
+from ._analyze import analyze
 from ._coexpression import coexpression
 from ._compare_gene_sets import compare_gene_sets
 from ._compare_networks import compare_networks
@@ -14,6 +15,7 @@ from ._score_modules import score_modules
 from ._shrinkage_network import shrinkage_network
 
 __all__ = [
+    "analyze",
     "coexpression",
     "compare_gene_sets",
     "compare_networks",
