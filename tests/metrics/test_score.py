@@ -11,7 +11,10 @@ def test_scores_are_those_of_the_stored_network():
     scores, edges = metrics.score(adata), scjgn.get.edges(adata)
     truth = {group: metrics.true_pcor(adata, group) for group in "ab"}
     is_false = [truth[row.group].loc[row.source, row.target] == 0 for row in edges.itertuples()]
-    fitted = [np.pad(scjgn.get.matrix(adata, group=group), (5, 0)) for group in "ab"]
+    ranking, tested = np.zeros((2, 45, 45)), scjgn.get.edges(adata, fdr=1)
+    ends = (adata.var_names.get_indexer(tested[end]) for end in ("source", "target"))
+    ranking[tested["group"].cat.codes, *ends] = tested["probability"]
+    fitted = list(ranking + ranking.transpose(0, 2, 1))
     assert scores["n_edges"] == len(edges) > 20
     assert scores["false_share"] == pytest.approx(np.mean(is_false))
     assert scores["auprc"] == pytest.approx(metrics.auprc(list(truth.values()), fitted))

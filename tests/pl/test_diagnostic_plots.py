@@ -36,7 +36,7 @@ def test_selection_has_a_panel_per_separate_fit(adata):
 
 def test_selection_refuses_shrinkage(adata):
     adata = scjgn.tl.shrinkage_network(adata, copy=True)
-    with pytest.raises(ValueError, match="tries no penalties"):
+    with pytest.raises(ValueError, match="tried no penalties"):
         scjgn.pl.selection(adata, "shrinkage_network")
 
 

@@ -27,13 +27,85 @@ def test_given_penalties_give_the_joint_lasso_of_the_correlations(penalty):
     np.testing.assert_allclose(matrices(adata), fit.precision, atol=1e-4)
 
 
-def test_discounting_keeps_the_support_and_ranks_pairs_better():
-    adata = simulate(500)
-    plain = scjgn.tl.joint_network(adata, "condition", discount=False, copy=True)
+def test_the_default_matrix_is_the_maximum_likelihood_fit_on_the_edges():
+    values = simulate(400, 40, n_conditions=1, scenario="identical").to_df()
+    adata = AnnData(np.log1p(values))
+    scjgn.tl.joint_network(adata, transform="none", size_factors=None)
+    precision, edges = scjgn.get.matrix(adata, kind="precision"), scjgn.get.edges(adata)
+    ends = tuple(precision.index.get_indexer(edges[end]) for end in ("source", "target"))
+    assert np.count_nonzero(np.triu(precision, 1)) == len(edges) > 20
+    assert np.linalg.eigvalsh(precision).min() > 0
+    # The likelihood equations: the fitted covariance is the sample's, on the edges.
+    fitted, sample = np.linalg.inv(precision), np.corrcoef(adata.X.T)
+    np.testing.assert_allclose(fitted[ends], sample[ends], atol=0.01)
+    np.testing.assert_allclose(fitted.diagonal(), 1, atol=1e-4)
+
+
+def test_penalties_change_the_matrix_and_not_the_edges():
+    adata = simulate(300, 40)
+    fits = [
+        scjgn.tl.joint_network(adata, "condition", copy=True, **penalties)
+        for penalties in ({}, {"lambda1": 0.02, "lambda2": 0}, {"lambda1": 0.9, "lambda2": 0.1})
+    ]
+    assert len({np.count_nonzero(matrices(fit)) for fit in fits}) == 3
+    for fit in fits[1:]:
+        pd.testing.assert_frame_equal(scjgn.get.edges(fit), scjgn.get.edges(fits[0]))
+
+
+def test_n_cells_counts_the_cells_that_have_both_genes():
+    adata = simulate(130, 40, counts="umi")
     scjgn.tl.joint_network(adata, "condition")
-    assert np.array_equal(matrices(adata) != 0, matrices(plain) != 0)
-    assert np.linalg.eigvalsh(matrices(adata)).min() > 0
-    assert scjgn.metrics.score(adata)["auprc"] > scjgn.metrics.score(plain)["auprc"] + 0.02
+    detected = adata.to_df() > 0
+    for edge in scjgn.get.edges(adata, fdr=1).iloc[::97].itertuples():
+        own = detected[adata.obs["condition"] == edge.group]
+        assert edge.n_cells == (own[edge.source] & own[edge.target]).sum()
+
+
+def test_all_tests_of_an_added_gene_are_stored():
+    adata = simulate(100, 20, n_background=520)
+    scjgn.tl.joint_network(adata, "condition", add_genes="g3")
+    assert len(scjgn.get.edges(adata, around="g3", fdr=1)) > 2 * 500
+    with pytest.raises(ValueError, match="stored up to"):
+        scjgn.get.edges(adata, around="g4", fdr=1)
+
+
+def test_each_split_is_fitted_as_if_alone():
+    adata = simulate(400, 40)
+    adata.obs["type"] = np.tile(["x", "y"], 400)
+    adata.obs.loc[adata.obs_names[:4], "type"] = "rare"
+    options = {"size_factors": None, "cell_states": None}
+    with pytest.warns(UserWarning, match="Skipped.*'rare'"):
+        split = scjgn.tl.joint_network(adata, "condition", split_by="type", copy=True, **options)
+    own = adata[adata.obs["type"] == "y"]
+    alone = scjgn.tl.joint_network(own, "condition", copy=True, **options)
+    assert set(scjgn.get.edges(split)["split"]) == {"x", "y"}
+    expected, found = (scjgn.get.matrix(x, group="b", split=s) for x, s in ((alone, None), (split, "y")))
+    pd.testing.assert_frame_equal(found, expected, atol=0.02)
+
+
+def test_a_prior_helps_as_far_as_it_is_true():
+    n_true = {"none": 0, "half": 0, "random": 0}
+    for seed in range(2):
+        adata, rng = simulate(200, rng=seed), np.random.default_rng(seed)
+        truth = {group: scjgn.metrics.true_pcor(adata, group) != 0 for group in "ab"}
+        pairs, is_link = np.transpose(np.triu_indices(100, 1)), truth["a"].to_numpy()
+        links = rng.permutation(pairs[is_link[tuple(pairs.T)]])[:170]
+        drawn = rng.permutation(pairs)
+        lists = {"none": None, "half": np.r_[links, drawn[:170]], "random": drawn[:340]}
+        for name, listed in lists.items():
+            prior = None if listed is None else pd.DataFrame(np.array(adata.var_names)[listed])
+            scjgn.tl.joint_network(adata, "condition", prior=prior)
+            edges = scjgn.get.edges(adata)
+            n_true[name] += sum(truth[x.group].loc[x.source, x.target] for x in edges.itertuples())
+            if name == "half":
+                assert edges["in_prior"].mean() > 0.5
+    assert n_true["half"] > 1.15 * n_true["none"]
+    assert n_true["random"] == pytest.approx(n_true["none"], rel=0.05)
+
+
+def test_a_prior_of_other_names_is_refused():
+    with pytest.raises(ValueError, match="No pair in prior="):
+        scjgn.tl.joint_network(simulate(50, 20), "condition", prior=[("TP53", "MDM2")])
 
 
 @pytest.mark.parametrize("criterion", ["aic", "bic", "ebic"])
@@ -65,9 +137,9 @@ def test_a_batch_that_shifts_means_makes_no_edges_once_named(dtype):
     adata = AnnData(rng.poisson(means))
     adata.obs["condition"] = np.repeat(["a", "b"], 1000)
     adata.obs["batch"] = pd.Series(batch, adata.obs_names).astype(dtype)
-    scjgn.tl.joint_network(adata, "condition")
+    scjgn.tl.joint_network(adata, "condition", cell_states=None)
     assert len(scjgn.get.edges(adata)) > 20
-    scjgn.tl.joint_network(adata, "condition", covariates="batch")
+    scjgn.tl.joint_network(adata, "condition", cell_states=None, covariates="batch")
     assert len(scjgn.get.edges(adata)) <= 2
 
 

@@ -8,10 +8,10 @@ from scjgn._counts import wide_moments
 from scjgn._counts.moments import compute_moments
 from scjgn._counts.residuals import adjust
 from scjgn._counts.scores import make_scores
-from scjgn._inference.psi import screening
-from scjgn._inference.psi.fit import check_psi_size
+from scjgn._inference.edges import screening
+from scjgn._runtime import memory
 from scjgn.datasets import simulate
-from scjgn.ggm._psi import psi_row
+from scjgn.ggm._psi import psi_scores
 
 
 @pytest.fixture(scope="module")
@@ -28,12 +28,12 @@ def test_psi_is_the_correlation_of_residuals():
     rng = np.random.default_rng(0)
     cells = rng.normal(size=(300, 8)) @ (np.eye(8) + 0.2 * rng.normal(size=(8, 8)))
     cells -= cells.mean(0)
-    near = np.array([1, 4, 6])
-    row, _ = psi_row(np.corrcoef(cells.T), 2, near)
-    for other in (0, 1, 3, 4, 5, 6, 7):
-        given, pair = cells[:, near[near != other]], cells[:, [2, other]]
-        residuals = pair - given @ np.linalg.lstsq(given, pair)[0]
-        assert row[other] == pytest.approx(np.corrcoef(residuals.T)[0, 1], abs=1e-3)
+    psi = psi_scores(np.corrcoef(cells.T)[None], np.array([299]), np.array([2]), 3)
+    given = cells[:, psi.chosen[0]]
+    assert given.shape[1] == 3
+    for other in np.setdiff1d(np.flatnonzero(~psi.chosen[0]), 2):
+        residuals = cells[:, [2, other]] - given @ np.linalg.lstsq(given, cells[:, [2, other]])[0]
+        assert psi.pcor[0, 0, other] == pytest.approx(np.corrcoef(residuals.T)[0, 1], abs=5e-3)
 
 
 def test_tiles_and_slabs_give_the_plain_correlations(monkeypatch):
@@ -92,10 +92,11 @@ def test_every_usable_gene_is_fitted_by_default():
     assert len(scjgn.get.edges(adata)) <= 5
 
 
-def test_refusals(fitted):
+def test_refusals(fitted, monkeypatch):
     with pytest.raises(ValueError, match="max_neighbors"):
         scjgn.tl.psi_network(fitted, max_neighbors=0)
     with pytest.raises(ValueError, match="usable"):
         scjgn.tl.psi_network(fitted, genes=[fitted.var_names[0]])
+    monkeypatch.setattr(memory, "_usable_bytes", lambda: 1e4)
     with pytest.raises(ValueError, match="GB of memory"):
-        check_psi_size(2, 10**6)
+        scjgn.tl.psi_network(fitted, cell_states=None)

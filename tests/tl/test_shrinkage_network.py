@@ -209,6 +209,6 @@ def test_refusals(unequal, options, message):
 
 def test_too_large_a_job_is_refused_before_any_fit(unequal, monkeypatch):
     monkeypatch.setattr(memory, "_usable_bytes", lambda: 1e5)
-    monkeypatch.setattr(_shrinkage_network, "make_scores", pytest.fail)
+    monkeypatch.setattr(_shrinkage_network, "run", pytest.fail)
     with pytest.raises(ValueError, match=r"GB of memory.*psi_network"):
         shrinkage_network(unequal, "condition")

@@ -8,6 +8,7 @@ values, which the record holds.
 
 import zlib
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -115,8 +116,9 @@ def refuse_foreign(adata: AnnData, key: str, kind: str, places: Iterable[Place])
             raise ValueError(f"uns[{key!r}] was not written by scjgn. {advice}")
         if (other := read_record(adata, key, "kind").get("kind", kind)) != kind:
             raise ValueError(f"uns[{key!r}] holds another kind of result ({other}). {advice}")
+    present = cache(lambda slot: set(names_in(adata, slot)))
     for slot, name in places:
-        if name in names_in(adata, slot) and not is_ours(adata, key, (slot, name)):
+        if name in present(slot) and not is_ours(adata, key, (slot, name)):
             raise ValueError(
                 f"{slot}[{name!r}] was not written by scjgn under the key {key!r}, or was changed "
                 f"since, and would be replaced. {advice}"

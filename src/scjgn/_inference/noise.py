@@ -8,13 +8,12 @@ they do explain is evidence on which holds.
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 from scipy.special import log_ndtr
 
 from .._counts.moments import Moments
 from .._counts.residuals import Residuals
 from .._counts.two_groups import two_group_posterior
-from ..ggm._regression import regress
+from ..ggm._regression import Rows, regress
 from .coexpression.attenuation import model_responses
 
 # A gene whose counts show no signal at all is taken to have this much.
@@ -43,7 +42,7 @@ def _log_likelihood(explained: np.ndarray, reliability: np.ndarray, dof: np.ndar
     )
 
 
-def fit_noise(moments: Moments, neighbors: sparse.csr_array) -> np.ndarray:
+def fit_noise(moments: Moments, neighbors: Rows) -> np.ndarray:
     """Return the posterior mean fraction of noise, groups by genes, given each gene's neighbours."""
     rounding, sampling = moments.measurement.rounding_noise, moments.measurement.sampling_noise
     dof, n_neighbors = moments.dof[:, None], np.diff(neighbors.indptr)

@@ -10,6 +10,8 @@ from .._runtime import add_rows, kernel, row_slices, thread_each
 RIDGE = 0.002
 """Noise of this variance is added to every gene, so that identical genes can be regressed on."""
 _GENES_PER_TASK = 256
+# Most calibration weights are smaller than this, and would cost more than all the rest.
+_NEGLIGIBLE_WEIGHT = 1e-3
 
 
 class Regression(NamedTuple):
@@ -32,13 +34,10 @@ class Rows(NamedTuple):
     data: np.ndarray
 
     @classmethod
-    def of(cls, matrix: sparse.csr_array) -> "Rows":
+    def of(cls, matrix: "sparse.csr_array | Rows") -> "Rows":
         """Convert a matrix."""
-        return cls(
-            matrix.indptr.astype(np.int64),
-            matrix.indices.astype(np.uint32),
-            matrix.data.astype(float),
-        )
+        parts = (matrix.indptr, np.int64), (matrix.indices, np.uint32), (matrix.data, float)
+        return cls._make(np.asarray(*part) for part in parts)
 
 
 @kernel
@@ -89,7 +88,7 @@ def _regress(
             terms[i, 0], weights[i, 0], count = i, 1, 1
             for entry in range(calibration.indptr[chosen[i]], calibration.indptr[chosen[i] + 1]):
                 other = place[calibration.indices[entry]]
-                if other >= 0:
+                if other >= 0 and abs(calibration.data[entry]) > _NEGLIGIBLE_WEIGHT:
                     terms[i, count], weights[i, count] = other, calibration.data[entry]
                     count += 1
             n_terms[i] = count
@@ -131,12 +130,12 @@ def _regress(
 
 def regress(
     correlation: np.ndarray,
-    neighbors: sparse.csr_array,
+    neighbors: sparse.csr_array | Rows,
     *,
     information: np.ndarray | float = np.inf,
     prior_mean: np.ndarray | float = 0.0,
     prior_precision: np.ndarray | float = 0.0,
-    calibration: sparse.csr_array | None = None,
+    calibration: Rows | None = None,
 ) -> Regression:
     """Regress each gene on its neighbours, by least squares or with a normal prior on each slope.
 
@@ -159,7 +158,7 @@ def regress(
     arrays = (
         np.ascontiguousarray(correlation, np.float32),
         Rows.of(neighbors),
-        Rows.of(sparse.csr_array(neighbors.shape) if calibration is None else calibration),
+        Rows.of(calibration or sparse.csr_array((n_genes, n_genes))),
         np.zeros(n_genes) + information,
         np.zeros(n_entries) + prior_mean,
         np.zeros(n_entries) + prior_precision,

@@ -49,7 +49,7 @@ def joint_network(
     weights: str | ArrayLike = "sqrt",
     adaptive_weights: AdaptiveWeights = "continuous",
     prior: KnownPairs = None,
-    tol: float = 0.01,
+    tol: float = 1e-3,
     groups: Labels = None,
     layer: str | None = None,
     use_raw: bool | None = None,
@@ -104,7 +104,7 @@ def joint_network(
         They raise a link's prior as far as the data bear the list out, and edges gain a column
         ``in_prior``.
     tol
-        The edge test stops when no probability changes by this much in a round.
+        The edge test stops when a round moves less than this fraction of all probability of links.
     {reading}
     {scores}
     {network}

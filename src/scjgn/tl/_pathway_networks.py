@@ -54,7 +54,7 @@ def pathway_networks(
     weights: str | ArrayLike = "sqrt",
     adaptive_weights: AdaptiveWeights = "continuous",
     prior: KnownPairs = None,
-    tol: float = 0.01,
+    tol: float = 1e-3,
     groups: Labels = None,
     layer: str | None = None,
     use_raw: bool | None = None,

@@ -64,21 +64,21 @@ def _storable(value: Any) -> Any:
 
 
 def _apply(adata: AnnData, changes: Mapping[Place, Any]) -> None:
+    held = {slot: getattr(adata, slot) for slot in {slot for slot, _ in changes}}
     for (slot, name), value in changes.items():
         if value is not None:
-            getattr(adata, slot)[name] = value
-        elif name in names_in(adata, slot):
-            del getattr(adata, slot)[name]
+            held[slot][name] = value
+        elif name in held[slot]:
+            del held[slot][name]
 
 
 def _apply_or_undo(adata: AnnData, changes: Mapping[Place, Any]) -> None:
     for slot in {"obs", "var"} & {slot for slot, _ in changes}:
         if not isinstance(frame := getattr(adata, slot), pd.DataFrame):
             setattr(adata, slot, in_memory(frame))  # a lazy table cannot lose a column
-    before = {
-        (slot, name): getattr(adata, slot)[name] if name in names_in(adata, slot) else None
-        for slot, name in changes
-    }
+    # Each access to a slot checks all its entries, so each is fetched once.
+    held = {slot: getattr(adata, slot) for slot in {slot for slot, _ in changes}}
+    before = {(slot, name): held[slot].get(name) for slot, name in changes}
     order = {slot: list(names_in(adata, slot)) for slot in ("obs", "var")}
     try:
         _apply(adata, changes)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit, logit
 
 from ..._runtime import kernel, row_slices, thread_map
 
@@ -21,6 +22,8 @@ _SMALLEST_SIZE = 2.0
 _PRIOR_LINKS = 0.2
 # Likelihoods are kept above this, relative to the best, so that no product underflows.
 _LEAST_LOG_LIKELIHOOD = -30.0
+# The part of its last step that a proportion repeats, once EM moves its log odds by less than this.
+_MOMENTUM, _NEAR = 0.85, 0.1
 _ENTRIES_PER_TASK = 2**13
 
 
@@ -123,6 +126,8 @@ class Mixture:
     inclusion: np.ndarray
     """Shared and separate, by groups: the probability that the group has the link."""
     shared_fraction: float
+    velocity: np.ndarray | float = 0.0
+    """The last step in the proportions' log odds."""
 
     @classmethod
     def initial(cls, dof: np.ndarray) -> Self:
@@ -155,6 +160,15 @@ class Mixture:
         # Proportions have uniform priors, so that none reaches 0 or 1.
         inclusion = (included + 1) / (by_component[:, None] + 2)
         shared_fraction = float(by_component[0] + 1) / (by_component.sum() + 2)
-        return posterior, type(self)(
-            self.sizes, weights / weights.sum(), inclusion, shared_fraction
+        target = np.r_[weights / weights.sum(), inclusion.ravel(), shared_fraction]
+        return posterior, self._towards(target)
+
+    def _towards(self, target: np.ndarray) -> Self:
+        """Take the EM step, and go on with the last one as far as they agree, for EM is slow."""
+        now = logit(np.r_[self.weights, self.inclusion.ravel(), self.shared_fraction])
+        step = logit(target) - now
+        step += _MOMENTUM * self.velocity * (step * self.velocity > 0) * (np.abs(step) < _NEAR)
+        weights, inclusion, (shared,) = np.split(expit(now + step), [len(self.sizes), -1])
+        return type(self)(
+            self.sizes, weights / weights.sum(), inclusion.reshape(2, -1), shared, step
         )

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from ..._runtime import kernel
+from ...ggm._regression import Rows
 
 
 @kernel
@@ -62,9 +62,9 @@ class Pairs:
         """All genes, with or without a pair."""
         return len(self.indptr) - 1
 
-    def matrix(self, entries: np.ndarray) -> sparse.csr_array:
+    def matrix(self, entries: np.ndarray) -> Rows:
         """Return genes by genes, from a value per entry."""
-        return sparse.csr_array((entries, self.neighbor, self.indptr), shape=(self.n_genes,) * 2)
+        return Rows(self.indptr, self.neighbor.astype(np.uint32), entries)
 
     def sum_by_gene(self, values: np.ndarray) -> np.ndarray:
         """Return the sum over each gene's pairs."""

@@ -22,6 +22,9 @@ _TIGHT = 0.3
 _MOSTLY_POSITIVE = 0.8
 # There over a third of the linked genes are seen to be in tight sets; around hubs, a few percent.
 _OFTEN_TIGHT = 0.15
+# Where unlinked pairs vary so many times as much as chance gives, no sparse network explains the
+# data. Sparse ones reach 1.2.
+_DENSE = 1.5
 # So many correlates are all positive by chance in one set in a hundred or so.
 _POSITIVE_CORRELATES = 7
 # Genes that share over half of their true variance are copies, whatever else is known of them.
@@ -65,11 +68,14 @@ def _closest(
     return np.array([np.minimum(own, others).max(1) > 0, is_positive])
 
 
-def find_members(moments: Moments, noise: np.ndarray, screen: Screen) -> np.ndarray:
+def find_members(
+    moments: Moments, noise: np.ndarray, screen: Screen, inflation: np.ndarray
+) -> np.ndarray:
     """Tell which genes are taken as members of programmes.
 
-    In a network of positive links and tight sets, as in real cells, that is every gene, as a weak
-    member cannot be told from none. Otherwise it is the genes of the tight sets that rise together.
+    Where weak structure is everywhere, or links are positive and form tight sets, as in real cells,
+    that is every gene: a weak member cannot be told from none. Otherwise it is the genes of the
+    tight sets that rise together.
     """
     n_genes, weights = noise.shape[1], moments.dof / np.sqrt(moments.dof.sum())
     z = weights @ screen.pcor
@@ -78,6 +84,8 @@ def find_members(moments: Moments, noise: np.ndarray, screen: Screen) -> np.ndar
         np.union1d(screen.source[is_link], screen.target[is_link]),
         np.zeros(n_genes, bool),
     )
+    if np.median(inflation) > _DENSE:
+        return ~member
     if len(linked) < 3:
         return member
     groups = zip(moments.correlation, moments.dof, noise, strict=True)

@@ -152,7 +152,7 @@ class _State:
 def propagate(
     moments: Moments, screen: Screen, noise: np.ndarray, member: np.ndarray, tol: float
 ) -> Fit:
-    """Iterate until no candidate's probability of a link changes by ``tol`` in a round."""
+    """Iterate until a round moves less than the fraction ``tol`` of all probability of links."""
     state, link_prior = (
         _State(moments, screen, noise, member),
         LinkPrior(screen, moments.active.any(0), 1 - noise.min(0)),
@@ -165,16 +165,17 @@ def propagate(
             estimates, variance = state.estimate()
         z = estimates.direct / np.sqrt(variance) * state.null.tested
         posterior, mixture = mixture.step(z, state.attenuation() / np.sqrt(variance), prior)
-        change = np.abs(posterior.probability - probability).max(initial=0)
+        change = np.abs(posterior.probability - probability).sum() / (probability.sum() + 1)
         probability = posterior.probability
         if converged := bool(change < tol and n_iter > 1):
             break
         # A programme has no sparse truth to settle on, so its pairs count by their own evidence.
         odds_ratio = link_prior.overall * (1 - prior) / prior
         own = odds_ratio / (1 - posterior.linked + odds_ratio * posterior.linked)
-        graph += state.step.min(0) * (
-            probability.max(0) * np.where(state.in_program, own, 1) - graph
-        )
-        prior += state.step.max() * (link_prior.update(graph, posterior.linked) - prior)
-        state.move(estimates, variance, posterior)
+        target = probability.max(0) * np.where(state.in_program, own, 1)
+        graph += np.where(state.in_program, 1, state.step.min(0)) * (target - graph)
+        step = np.where(state.in_program, 1, state.step.max(initial=0))
+        prior += step * (link_prior.update(graph, posterior.linked) - prior)
+        if n_iter == 1 or state.has_sites_to_fit:
+            state.move(estimates, variance, posterior)
     return Fit(estimates.direct, z, probability, mixture, n_iter, converged)

@@ -15,12 +15,11 @@ from .pairs import Pairs
 
 # Candidates per gene that chance alone lets in. Weaker pairs could not become edges.
 _BY_CHANCE = 8
-# Per gene, the most candidates by psi-score, by correlation, and by paths through its neighbours.
+# Per gene, the most candidates in all, by correlation, and by paths through its neighbours.
 # A regression costs the cube of their number.
-_MAX_CANDIDATES, _MAX_CORRELATES, _MAX_PROBES = 60, 12, 12
+_MAX_CANDIDATES, _MAX_CORRELATES, _MAX_PROBES = 48, 12, 12
 # Other pairs per gene that show what unlinked pairs are like.
 _SAMPLED = 6
-_MAX_CLOSE = 36
 _ENTRIES_PER_TASK = 2**19
 
 
@@ -128,12 +127,14 @@ def screen(moments: Moments, max_neighbors: int, known: np.ndarray, wanted: np.n
         np.bincount(place, x, len(numbers)) > 0 for x in flags
     )
     source, target = np.array(np.divmod(numbers, n_genes), dtype=np.int32)
-    # A hub is among everyone's closest correlates, and keeps only its own closest of those.
-    is_close = (is_correlated | np.isin(numbers, probes)) & ~stands_out
-    ends = np.r_[source[is_close], target[is_close]]
-    size = moments.dof @ np.abs(moments.correlation[:, source[is_close], target[is_close]])
-    is_close[is_close] = _strongest(ends, np.tile(size, 2), _MAX_CLOSE).reshape(2, -1).all(0)
-    is_candidate = stands_out | is_close
+    # A hub is high on every gene's list, and keeps its neighbours and its own closest of the rest.
+    is_other = (stands_out | is_correlated | np.isin(numbers, probes)) & ~is_neighbor
+    ends = np.r_[source[is_other], target[is_other]]
+    size = moments.dof @ np.abs(moments.correlation[:, source[is_other], target[is_other]])
+    # Correlations are below 1, so the pairs that stand out come first.
+    size += moments.dof.sum() * stands_out[is_other]
+    is_other[is_other] = _strongest(ends, np.tile(size, 2), _MAX_CANDIDATES).reshape(2, -1).all(0)
+    is_candidate = is_neighbor | is_other
     return Screen(
         source,
         target,

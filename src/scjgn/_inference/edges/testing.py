@@ -29,7 +29,7 @@ def _no_pairs() -> np.ndarray:
 class EdgeOptions:
     """What the test is told besides the moments. Genes are positions, and pairs two rows."""
 
-    tol: float = 0.01
+    tol: float = 1e-3
     max_neighbors: int = 30
     known: np.ndarray | None = None
     """Pairs that the user expects."""
@@ -137,7 +137,7 @@ def find_edges(moments: Moments, options: EdgeOptions) -> tuple[EdgeTests, Momen
         )
         neighbors = found.pairs(found.is_neighbor, n_genes)
         noise = fit_noise(moments, neighbors.matrix(np.ones(len(neighbors.pair))))
-        member = find_members(moments, noise, found)
+        member = find_members(moments, noise, found, inflation)
         is_small = n_groups * found.is_candidate.sum() < _WORTH_THREADS
         with one_thread() if is_small else single_threaded_blas():
             fit = propagate(moments, found, noise, member, options.tol)
