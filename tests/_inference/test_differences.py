@@ -7,8 +7,8 @@ from scjgn._inference.differences.balancing import MAX_UNITS, balance
 from scjgn._inference.differences.contrasts import Contrast, Regression, overdispersion
 from scjgn._inference.differences.effects import shared_neighbours
 from scjgn._inference.differences.moderation import moderate
+from scjgn._inference.differences.partial import choose_neighbours, partial_correlations
 from scjgn._inference.differences.weighting import gene_pvalues, gene_weights
-from scjgn._inference.regression import choose_neighbours, partial_correlations
 
 PAIR = Contrast((0, 1))
 
@@ -23,10 +23,10 @@ def test_a_chain_is_found_and_its_partial_correlations_are_exact():
     covariance = np.linalg.inv(np.eye(6) - pcor - pcor.T)
     sd = np.sqrt(covariance.diagonal())
     correlation = covariance / np.outer(sd, sd)
-    neighbours = choose_neighbours(correlation, np.array([1000, 1000]))
+    neighbours = choose_neighbours(correlation, np.array([1000, 1000]), 5)
     np.testing.assert_array_equal(neighbours, pcor + pcor.T != 0)
     z, variance = partial_correlations(correlation, neighbours)
-    np.testing.assert_allclose(np.tanh(z), pcor + pcor.T, atol=1e-12)
+    np.testing.assert_allclose(np.tanh(z), pcor + pcor.T, atol=1e-6)  # single precision
     np.testing.assert_allclose(variance, sd**-2)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._runtime import symmetric_matrix, upper_triangle
-from ..regression import Regressions, choose_neighbours, partial_correlations
+from .partial import Regressions, choose_neighbours, partial_correlations
 from .reliability import Reliability
 
 # A little noise in every gene keeps the regressions solvable, even with identical genes.
@@ -16,19 +16,17 @@ _LARGEST_DILUTION = 0.998
 _MOST_NOISE = 0.9
 # The leak is of first order. What it omits is taken to be half as large.
 _LEAK_ERROR = 0.5
-# As in the choice of neighbours, which leaves most cells for the test.
+# Leaves most cells for the test.
 _CELLS_PER_NEIGHBOUR = 5
 
 
 def shared_neighbours(pooled: np.ndarray, n_cells: np.ndarray) -> np.ndarray:
     """Choose the genes to regress each gene on: few enough for the smallest group."""
-    neighbours = choose_neighbours(pooled, n_cells * (len(n_cells) / 2) ** 2)
-    # Each neighbour costs a cell, and a hub is chosen by more genes than a small group can afford.
-    strength = np.where(neighbours, -abs(pooled), np.inf)
+    most = int(n_cells.min()) // _CELLS_PER_NEIGHBOUR
     # Where the genes have a fixed sum, all the others would predict each exactly.
-    most = min(
-        int(n_cells.min()) // _CELLS_PER_NEIGHBOUR, max(len(pooled) // 3, 10), len(pooled) - 1
-    )
+    neighbours = choose_neighbours(pooled, n_cells, min(most, max(len(pooled) // 3, 10)))
+    # Each neighbour costs a cell, and a hub is chosen by more genes than a small group can afford.
+    strength, most = np.where(neighbours, -abs(pooled), np.inf), min(most, len(pooled) - 1)
     affordable = strength < np.partition(strength, most, axis=1)[:, [most]]
     return affordable & affordable.T
 
