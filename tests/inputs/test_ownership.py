@@ -122,3 +122,38 @@ def test_a_graph_keeps_the_users_columns_and_can_be_saved(tmp_path):
     assert node["scjgn_name"] == "G3"
     assert node["scjgn_degree"] > 0
     assert "ratio" not in node
+
+
+@pytest.mark.parametrize(("slot", "name"), [("var", "mine_gene_index"), ("obs", "mine_state")])
+def test_the_users_column_is_noticed_before_anything_is_read(slot, name):
+    adata = clean()
+    getattr(adata, slot)[name] = 1
+    with pytest.raises(ValueError, match=f"{name}.*would be replaced"):
+        tl.joint_network(adata, "no such column", key_added="mine")
+
+
+def test_a_network_whose_states_were_named_can_still_be_compared():
+    adata = run("joint_network", clean())
+    states = adata.obs["joint_network_state"]
+    adata.obs["joint_network_state"] = states.cat.rename_categories("type {}".format)
+    tl.compare_networks(adata)
+    assert len(get.differences(adata, fdr=1)) == 45
+
+
+def test_a_concatenated_object_has_no_gene_set_comparison_of_its_first_part():
+    first = tl.compare_gene_sets(clean(), "condition", {"chain": GENES}, copy=True)
+    assert len(get.set_differences(first, fdr=1)) == 1
+    joined = ad.concat([first, clean()], index_unique="-", uns_merge="first")
+    with pytest.raises(KeyError, match="concatenating"):
+        get.set_differences(joined)
+
+
+@pytest.mark.parametrize("layer", ["imputed", "gaussian"])
+def test_counts_exchanged_between_cells_behind_a_layer_are_noticed(layer):
+    adata = run("joint_network", run(layer, clean()), layer=layer)[::-1].copy()
+    adata.obs_names, adata.X = adata.obs_names + "x", adata.X.toarray()
+    tl.compare_networks(adata)
+    rows = np.flatnonzero(adata.obs["condition"] == "a")
+    adata.X[rows, 3] = adata.X[rows[::-1], 3]
+    with pytest.raises(ValueError, match="counts behind"):
+        tl.compare_networks(adata)

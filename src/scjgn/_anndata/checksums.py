@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._counts.cells import Cells
+from .._counts.sources.blocks import Block
 from .lazy import in_memory
 
 # Costs 64 kB an entry, and still samples a slice that keeps a thousandth of the values 16 times.
@@ -33,6 +35,20 @@ def _of_column(values: pd.Series) -> np.ndarray:
     codes, labels = pd.factorize(values)
     of_labels = pd.util.hash_array(np.array([str(label) for label in labels], object))
     return np.append(of_labels.astype(np.uint32), np.uint32(0))[codes]
+
+
+def source_entry(key: str) -> str:
+    """Name a layer's checksums of its source in ``varm``, and their cells' weights in ``obsm``."""
+    return f"{key}_source_checksum"
+
+
+def _weighted_total(_: int, block: Block, weights: np.ndarray) -> tuple:
+    return (weights @ np.rint(block),)
+
+
+def weighted_totals(cells: Cells, weights: np.ndarray) -> np.ndarray:
+    """Return each gene's sum of weighted counts, which changes if cells exchange counts."""
+    return np.concatenate(cells.sum(_weighted_total, weights.astype(float))).sum(0)
 
 
 class Checksums:

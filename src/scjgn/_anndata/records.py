@@ -24,6 +24,16 @@ def size_factor_column(key: str) -> str:
     return f"{key}_size_factor"
 
 
+def index_column(key: str) -> str:
+    """Name the ``var`` column that ties each gene to its place in ``uns[key]["genes"]``."""
+    return f"{key}_gene_index"
+
+
+def state_column(key: str) -> str:
+    """Name the ``obs`` column of the cell states that a step adjusted for."""
+    return f"{key}_state"
+
+
 def genes_column(key: str) -> str:
     """Name the ``var`` column that marks the genes of a layer."""
     return f"{key}_genes"

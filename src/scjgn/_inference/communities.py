@@ -21,6 +21,13 @@ def find_communities(
     return sorted(parts, key=lambda genes: (-len(genes), genes[0]))
 
 
+def weight_shares(pairs: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return genes by communities: the share of each gene's weight that goes to each."""
+    graph = symmetric_matrix(weights, pairs[:, 0], pairs[:, 1], len(labels))
+    into = graph @ (labels[:, None] == np.arange(labels.max() + 1)).astype(float)
+    return into / np.maximum(into.sum(1, keepdims=True), 1e-12)
+
+
 def graph_modules(
     pairs: np.ndarray,
     weights: np.ndarray,
@@ -35,6 +42,4 @@ def graph_modules(
     labels = np.full(n_genes, -1)
     for code, genes in enumerate(communities):
         labels[genes] = code
-    graph = symmetric_matrix(weights, pairs[:, 0], pairs[:, 1], n_genes)
-    into = graph @ (labels[:, None] == np.arange(len(communities))).astype(float)
-    return by_size(labels, into / np.maximum(into.sum(1, keepdims=True), 1e-12), min_genes)
+    return by_size(labels, weight_shares(pairs, weights, labels), min_genes)

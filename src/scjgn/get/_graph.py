@@ -12,7 +12,7 @@ from anndata.utils import make_index_unique
 from .._anndata import StoredNetwork, read_network, with_shared_docs
 from .._anndata.columns import as_text, column
 from .._anndata.names import gene_names
-from .._anndata.results.network_writing import index_column
+from .._anndata.records import index_column
 from ._hubs import gene_statistics
 
 if TYPE_CHECKING:

@@ -135,7 +135,7 @@ def compare_gene_sets(
     >>> scjgn.get.set_differences(adata, fdr=1)
     """
     arguments = dict(locals())
-    check_writable(adata, key_added, copy=copy, kind=KIND)
+    check_writable(adata, key_added, copy=copy, kind=KIND, obs=[f"{key_added}_state"])
     if min_genes < 2:
         raise ValueError(f"min_genes must be at least 2, not {min_genes!r}.")
     group, labels = read_groups(adata, groupby, None if groupby else groups)

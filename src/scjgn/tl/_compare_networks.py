@@ -142,7 +142,7 @@ def compare_networks(
     where = {"gene_symbols": gene_symbols, "pathway": pathway, "split": split}
     chosen = read_splits(adata, key, all_pathways=True, **where)
     whole = read_whole(adata, chosen[0].key, gene_symbols)
-    check_writable(adata, whole.key, copy=copy)
+    check_writable(adata, whole.key, copy=copy, replace=False)
     splits = [each for each in whole.splits if split is None or each.split == chosen[0].split]
     labels = np.asarray(pd.unique(whole.groups))
     choices = {"reference": reference, "contrasts": contrasts, "along": along}

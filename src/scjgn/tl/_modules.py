@@ -15,21 +15,10 @@ from .._anndata import (
     write_result,
 )
 from .._anndata.results.partners import coexpression_key
-from .._anndata.results.stored_modules import membership_slot
+from .._anndata.results.stored_modules import membership_slot, positive_links
 from .._inference.coexpression import find_modules, pooled_correlation
 from .._inference.communities import graph_modules
 from .._runtime import check_share
-
-
-def _positive_links(
-    network: StoredNetwork, groups: list[int], fdr: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the pairs and their weights."""
-    edges = network.edges(fdr)
-    edges = edges[edges["group"].isin(groups)]
-    weights = edges.groupby(["source", "target"])["pcor"].sum() / len(groups)
-    weights = weights[weights > 0]
-    return weights.index.to_frame().to_numpy(np.int64), weights.to_numpy()
 
 
 def _pooled(network: StoredNetwork, groups: list[int]) -> tuple[np.ndarray, np.ndarray, float]:
@@ -120,7 +109,7 @@ def modules(
         options["min_membership"] = min_membership
         found = find_modules(*_pooled(network, groups), **options)
     else:
-        links = _positive_links(network, groups, fdr)
+        links = positive_links(network, groups, fdr)
         found = graph_modules(*links, len(network.names), rng=rng, **options)
         options["fdr"] = fdr
 

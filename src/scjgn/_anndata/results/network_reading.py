@@ -14,8 +14,8 @@ from ..labels import as_list, find_group
 from ..lazy import in_memory
 from ..names import GeneIndex, distinct_names, gene_names
 from ..ownership import has_other_cells, is_ours, is_same_run
-from ..records import check_format, find_records
-from .network_writing import NOT_FITTED, index_column
+from ..records import check_format, find_records, index_column
+from .network_writing import NOT_FITTED
 from .stored_network import StoredNetwork
 
 _ALWAYS_STORED = {"method", "params", "groups", "genes", "n_cells", "fingerprint"}

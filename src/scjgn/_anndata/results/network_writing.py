@@ -11,15 +11,10 @@ from ..._counts.cells import LEFT_OUT
 from ..._counts.residuals import Residuals
 from ..._inference.edge_table import Network
 from ..inputs.reading import Reading
-from ..records import safe_keys, size_factor_column
+from ..records import index_column, safe_keys, size_factor_column, state_column
 from .writing import per_gene, write_result
 
 NOT_FITTED = -1
-
-
-def index_column(key: str) -> str:
-    """Name the ``var`` column that ties each gene to its place in ``uns[key]["genes"]``."""
-    return f"{key}_gene_index"
 
 
 def _over_all_genes(matrix: Any, genes: np.ndarray, n_vars: int) -> sparse.csr_matrix:
@@ -63,7 +58,7 @@ def write_network(
         by_split = {str(i): network.results for i, network in enumerate(networks)}
         results = {"splits": reading.splits, "by_split": by_split}
     index = per_gene(adata, reading, np.arange(len(genes), dtype=np.int32), NOT_FITTED)
-    obs: dict[str, Any] = {} if reading.states is None else {f"{key}_state": reading.states}
+    obs: dict[str, Any] = {} if reading.states is None else {state_column(key): reading.states}
     if reading.params["size_factors"] == "array":  # kept, so that the same data can be read again
         depth, used = reading.expression.depth, residuals.cells.group != LEFT_OUT
         given = reading.expression.size_factors

@@ -13,12 +13,13 @@ from ..._counts.cells import Cells
 from ..._counts.residuals import Residuals, adjust
 from ..._counts.scores import make_scores
 from ..._counts.sources.blocks import Block
+from ..checksums import source_entry, weighted_totals
 from ..columns import column
 from ..inputs.groups import read_groups
 from ..inputs.reading import Reading, read_expression
 from ..lazy import in_memory
 from ..messages import note
-from ..records import find_records, read_record, size_factor_column
+from ..records import find_records, read_record, size_factor_column, state_column
 from .stored_network import StoredNetwork
 
 # Room for single-precision sums taken in another order.
@@ -44,7 +45,8 @@ def ways_to_read(adata: AnnData, key: str) -> list[dict[str, Any]]:
     ours = {*find_records(adata, "imputed"), *find_records(adata, "gaussian")}
     slots = [(layer, use_raw)]
     if layer not in ours:
-        slots += [(None, False), *((name, False) for name in adata.layers if name not in ours)]
+        derived = ours | {f"{name}_dropout_prob" for name in ours}
+        slots += [(None, False), *((name, False) for name in adata.layers if name not in derived)]
         slots += [(None, True)] if adata.raw is not None else []
     ways = product(dict.fromkeys(slots), _size_factor_choices(adata, key, params))
     return [{"layer": x, "use_raw": raw, "size_factors": depth} for (x, raw), depth in ways]
@@ -54,7 +56,7 @@ def _readings(network: StoredNetwork, key: str, **changes: Any) -> Iterator[Read
     """Read the network's genes in each of the ways that the step under this key may have."""
     adata, fitted = network.adata, network.record["params"]
     arguments = {name: fitted.get(name) for name in _AS_FITTED}
-    if (states := f"{network.key}_state") in adata.obs.columns and fitted.get("cell_states"):
+    if (states := state_column(network.key)) in adata.obs.columns and fitted.get("cell_states"):
         arguments["cell_states"] = states
     arguments["groups"] = fitted.get("groupby") and pd.unique(network.groups)
     arguments["mask_var"] = np.isin(np.arange(adata.n_vars), network.positions)
@@ -115,7 +117,7 @@ def _totals(_: int, block: Block) -> tuple:
 
 
 def _made_from(adata: AnnData, key: str, source: Reading) -> bool | None:
-    """Tell whether counts have the gene means that a layer's had, or None if it kept none."""
+    """Tell whether counts are those that a layer was made from, or None if it cannot tell."""
     if (stored := adata.varm.get(f"{key}_mean_count")) is None:
         return None
     record, cells = read_record(adata, key, "params", "groups"), source.expression.cells
@@ -123,6 +125,10 @@ def _made_from(adata: AnnData, key: str, source: Reading) -> bool | None:
     group, labels = read_groups(adata, groupby, groupby and record["groups"])
     used = np.isfinite(column(adata.obs, size_factor_column(key), "obs").to_numpy(float))
     cells = Cells(cells.source, group, len(labels)).keep(used)
+    if (name := source_entry(key)) in adata.varm and name in adata.obsm:
+        weights, checksums = (np.ravel(in_memory(x[name])) for x in (adata.obsm, adata.varm))
+        return np.allclose(weighted_totals(cells, weights), checksums[source.genes], rtol=1e-12)
+    # Format 1 kept only the gene means.
     means = np.concatenate(cells.sum(_totals)) / cells.sizes[cells.sizes > 0, None]
     then = np.asarray(stored)[source.genes].T
     return means.shape == then.shape and np.allclose(means, then, rtol=_TOLERANCE)

@@ -16,6 +16,7 @@ from ..._runtime import listing
 from ..inputs.replicates import scope
 from ..labels import as_list, find_group
 from ..lazy import in_memory
+from ..ownership import has_other_cells
 from ..records import check_format, find_records
 from .network_reading import find_pathway
 
@@ -129,4 +130,9 @@ def read_sets(adata: AnnData, key: str | None) -> StoredSets:
             "Run scjgn.tl.compare_gene_sets first."
         )
     check_format(key, records[key])
+    if has_other_cells(adata, key):
+        raise KeyError(
+            f"The object has cells that it lacked when the gene sets of {key!r} were compared, as "
+            "after concatenating. Run scjgn.tl.compare_gene_sets first."
+        )
     return StoredSets(key, in_memory(records[key]))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from ..._inference.communities import weight_shares
 from ..._runtime import listing
 from ..columns import column
 from ..lazy import in_memory
@@ -18,6 +19,17 @@ from .stored_network import StoredNetwork
 def membership_slot(key: str) -> str:
     """Name the entry of ``varm`` that holds genes by modules."""
     return f"{key}_membership"
+
+
+def positive_links(
+    network: StoredNetwork, groups: list[int], fdr: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pairs that modules are made of, and their weights."""
+    edges = network.edges(fdr)
+    edges = edges[edges["group"].isin(groups)]
+    weights = edges.groupby(["source", "target"])["pcor"].sum() / len(groups)
+    weights = weights[weights > 0]
+    return weights.index.to_frame().to_numpy(np.int64), weights.to_numpy()
 
 
 def module_keys(adata: AnnData, key: str | None, **params: Any) -> list[str]:
@@ -68,6 +80,12 @@ class StoredModules:
     def membership(self) -> pd.DataFrame:
         """Return the network's genes by modules."""
         adata, genes = self.network.adata, self.genes
+        record = read_record(adata, self.key, "format_version", "params")
+        if record["format_version"] == 1:  # it stored none, but they follow from the edges
+            params, network = record["params"], self.network
+            links = positive_links(network, network.some_groups(params["groups"]), params["fdr"])
+            shares = weight_shares(*links, self.labels.codes)
+            return pd.DataFrame(shares, index=network.names, columns=list(genes))
         if genes and membership_slot(self.key) not in adata.varm:
             raise KeyError(f"The memberships of {self.key!r} are gone. Run scjgn.tl.modules first.")
         stored = in_memory(adata.varm[membership_slot(self.key)]) if genes else None

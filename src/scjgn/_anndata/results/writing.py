@@ -12,25 +12,41 @@ from anndata import AnnData
 from ..._counts.cells import LEFT_OUT
 from ..._runtime import require_memory
 from .. import ownership
-from ..checksums import Checksums
+from ..checksums import Checksums, source_entry, weighted_totals
 from ..inputs.reading import Reading
 from ..lazy import copy_of, in_memory, read_x
 from ..ownership import STAMPED_IN, Place, is_ours, names_in, recorded_places, stamp_name
-from ..records import FORMAT_VERSION, check_key, genes_column, is_record, size_factor_column
+from ..records import (
+    FORMAT_VERSION,
+    check_key,
+    genes_column,
+    index_column,
+    is_record,
+    size_factor_column,
+    state_column,
+)
 
 
 def check_writable(
-    adata: AnnData, key: str, *, copy: bool, kind: str = "network", **slots: Iterable[str]
+    adata: AnnData,
+    key: str,
+    *,
+    copy: bool,
+    kind: str = "network",
+    replace: bool = True,
+    **slots: Iterable[str],
 ) -> None:
     """Refuse early a result that could not be stored, or would replace the user's own.
 
     ``slots`` names the entries that are known before the work starts; the others are checked
-    when they are written.
+    when they are written. Unless ``replace``, the result is added to a network that stays.
     """
     if not isinstance(adata, AnnData):
         raise TypeError(f"Expected an AnnData object, not a {type(adata).__name__}.")
     check_key(key)
     places = [(slot, name) for slot, names in slots.items() for name in names]
+    if kind == "network" and replace:
+        places += [("var", index_column(key)), ("obs", state_column(key))]
     ownership.refuse_foreign(adata, key, kind, places)
     if copy and adata.isbacked and not adata.is_view:
         n_bytes = _stored_bytes(read_x(adata)) + _stored_bytes(adata.raw and adata.raw.X)
@@ -205,6 +221,11 @@ def write_layer(
     chosen = per_gene(adata, reading, np.ones(len(reading.genes), dtype=bool), False)
     slots["obs"] = {size_factor_column(key): size_factors, **slots.get("obs", {})}
     slots["var"] = {genes_column(key): chosen, **slots.get("var", {})}
+    # Random, and stored, so that they tell cells apart whatever their later order and names.
+    weights = np.random.default_rng(0).integers(1, 2**15, adata.n_obs, np.int16)
+    checksums = per_gene(adata, reading, weighted_totals(expression.cells, weights))
+    slots["obsm"] = {source_entry(key): weights[:, None], **slots.get("obsm", {})}
+    slots["varm"] = {source_entry(key): checksums[:, None], **slots.get("varm", {})}
     params = reading.params | record.get("params", {})
     record = {**record, "kind": kind, "groups": reading.groups, "params": params}
     return write_result(adata, key, record, copy=copy, replace=True, **slots)
