@@ -3,8 +3,12 @@
 A baseline's docstring is its name in the table.
 """
 
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib.pyplot as plt
@@ -19,7 +23,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import quantile_transform
 
 import everything_inputs as inputs
-from scjgn import datasets, get, ggm, metrics, pl, pp, tl
+from scjgn import datasets, export, get, ggm, metrics, pl, pp, tl
 
 
 def conditions(adata):
@@ -184,6 +188,28 @@ def enrich(adata):
     return tl.enrich_neighbors(adata, first_gene(adata), gene_sets(adata))
 
 
+def written(write, name):
+    """Return a call that writes to a file of this name, which is then removed."""
+
+    def call(adata):
+        with tempfile.TemporaryDirectory() as folder:
+            write(adata, Path(folder) / name)
+
+    return call
+
+
+def edges_to_csv(adata):
+    """to_csv of the tests"""
+    adata.uns["coexpression"]["edges"].to_csv()
+
+
+def command(adata, path):
+    """Save the object, and run the command on it in a new Python."""
+    adata.write_h5ad(path)
+    options = "--groupby", "condition", "--out", path.with_name("results"), "--quiet"
+    subprocess.run([sys.executable, "-m", "scjgn", "run", path, *options], check=True)
+
+
 def select(adata):
     sizes = adata.obs.groupby("condition", observed=True).size()
     ggm.select_penalties(adata.uns["correlations"], sizes, criterion="bic")
@@ -216,6 +242,10 @@ def after_fit(run, baseline=sort_edges, *steps):
 
 def after_modules(run, baseline=sort_edges):
     return Call(run, baseline, (coexpress, tl.modules))
+
+
+def after_analysis(run, baseline=edges_to_csv):
+    return Call(run, baseline, (on_conditions(tl.analyze),))
 
 
 def plotted(plot):
@@ -326,6 +356,16 @@ CALLS = {
     "pl.selection()": after_fit(plotted(pl.selection), scatter),
     "pl.enrichment()": after_fit(lambda x: plotted(pl.enrichment)(enrich(x)), scatter),
     "pl.dropout()": Call(plotted(pl.dropout), scatter, (on_conditions(pp.gaussianize),)),
+    **variants(tl.analyze),
+    "scjgn run": Call(written(command, "counts.h5ad")),
+    "get.tables()": after_analysis(get.tables, sort_edges),
+    "get.regulons()": after_analysis(lambda x: get.regulons(x, x.var_names[:10]), sort_edges),
+    "pl.report()": after_analysis(written(pl.report, "report.html")),
+    "export.csv()": after_analysis(written(export.csv, "tables")),
+    "export.excel()": after_analysis(written(export.excel, "tables.xlsx")),
+    "export.graphml()": after_analysis(written(export.graphml, "network.graphml")),
+    "export.gmt()": after_analysis(written(export.gmt, "modules.gmt")),
+    "export.cellxgene()": after_analysis(written(export.cellxgene, "modules.csv")),
     "ggm.joint_graphical_lasso()": Call(
         lambda x: ggm.joint_graphical_lasso(x.uns["correlations"], 0.1, 0.02), before=(correlate,)
     ),

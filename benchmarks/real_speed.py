@@ -99,7 +99,11 @@ def against_bare():
     kang = read_real("umi_kang2018_ctrl_stim")
     jobs = {
         "Kang, 2,000 genes": (kang, "condition", {"genes": most_counted(kang, 2000)}),
-        "20,000 lifelike cells x 1,000 genes x 4": (lifelike(20_000), "cell_type", {"exclude": None}),
+        "20,000 lifelike cells x 1,000 genes x 4": (
+            lifelike(20_000),
+            "cell_type",
+            {"exclude": None},
+        ),
     }
     rows = []
     for name, (adata, groupby, options) in jobs.items():
@@ -127,7 +131,9 @@ def conditions():
         n: fit_seconds(scjgn.datasets.simulate(200, 200, n_conditions=n), "condition", 2)
         for n in (10, 100)
     }
-    print_table([{"10, s": seconds[10], "100, s": seconds[100], "Ratio": seconds[100] / seconds[10]}])
+    print_table(
+        [{"10, s": seconds[10], "100, s": seconds[100], "Ratio": seconds[100] / seconds[10]}]
+    )
 
 
 def first_call():
