@@ -89,7 +89,8 @@ def test_search_and_clicks_give_partners_and_evidence(show):
 
 
 def test_zooming_and_dragging_move_the_view(show):
-    from selenium.webdriver import ActionChains
+    from selenium.webdriver import ActionChains, Keys
+    from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
     page = show(analysed())
     view = "const x = explorer.drawing.plot.x_range; return [x.start, x.end - x.start]"
@@ -99,6 +100,10 @@ def test_zooming_and_dragging_move_the_view(show):
     assert closer == pytest.approx(width / 1.5, rel=0.01)
     ActionChains(page.driver).drag_and_drop_by_offset(page.one("#plot"), 90, 0).perform()
     assert page.driver.execute_script(view)[0] < start
+    wheel = ActionChains(page.driver).key_down(Keys.CONTROL)
+    wheel.scroll_from_origin(ScrollOrigin.from_element(page.one("#plot")), 0, -100)
+    wheel.key_up(Keys.CONTROL).perform()
+    page.wait(lambda: page.driver.execute_script(view)[1] < 0.95 * closer)
 
 
 def test_tables_sort_filter_and_download(show, tmp_path):

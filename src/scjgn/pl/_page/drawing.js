@@ -1,8 +1,8 @@
 // The network's picture. Bokeh draws, pans and zooms; this file fills its three data sources.
 
 // Okabe and Ito's colours, and Tol's indigo and wine, which colour-blind readers can tell apart.
-const POSITIVE = "#0072b2", NEGATIVE = "#d55e00", NO_MODULE = "#8894a0";
-const MODULE_COLORS = ["#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#332288", "#f0e442", "#882255"];
+const POSITIVE = "#d55e00", NEGATIVE = "#0072b2", NO_MODULE = "#8894a0";
+const MODULE_COLORS = ["#009e73", "#f0e442", "#cc79a7", "#56b4e9", "#332288", "#e69f00", "#882255"];
 const REACH_PIXELS = 7, MAX_LABELS = 150;
 
 const toColumns = (names, rows) =>
@@ -97,7 +97,7 @@ class Drawing {
   draw(nodes, edges) {
     Object.assign(this, { nodes, edges });
     const alpha = Math.max(0.15, Math.min(0.75, 18 / Math.sqrt(edges.filter((x) => !x.faded).length)));
-    const base = alpha < 0.75 ? 0.5 : 1;
+    const base = alpha < 0.75 ? 0.5 : edges.length > 150 ? 0.7 : 1.2;
     // Lines that look alike are one path with gaps, which a canvas draws far faster.
     const paths = new Map();
     for (const { a, b, effect, dashed, faded } of edges) {
@@ -113,7 +113,7 @@ class Drawing {
     }
     this.lines.data = toColumns(["xs", "ys", "width", "color", "dash", "alpha"], [...paths.values()]);
 
-    const scale = Math.max(0.45, Math.min(1, 15 / Math.sqrt(nodes.filter((x) => x.degree).length)));
+    const scale = Math.max(0.45, Math.min(1.3, 15 / Math.sqrt(nodes.filter((x) => x.degree).length)));
     for (const node of nodes) {
       const size = node.degree ? scale * Math.min(17, 7 + 1.5 * Math.sqrt(node.degree)) : 4;
       Object.assign(node, {
@@ -121,7 +121,7 @@ class Drawing {
         y: node.gene.place[1],
         size: node.chosen ? 17 : size,
         alpha: node.faded ? 0.25 : 1,
-        outline: node.chosen ? "black" : "white",
+        outline: node.chosen ? "black" : "#46525e",
       });
     }
     this.dots.data = toColumns(["x", "y", "size", "color", "outline", "alpha"], nodes);

@@ -1,6 +1,8 @@
 // What the reader has chosen, and the controls that change it.
 
 const FDR_STEPS = [1e-6, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.25];
+// Behind a chosen gene, more faded lines than this add only time.
+const MAX_FADED = 1500;
 const ANY = "Any condition";
 
 /** Fill a menu, keep its choice if it is still there, and hide it if there is nothing to choose. */
@@ -134,7 +136,7 @@ class Explorer {
     const focus = gene ? [gene] : (pair ?? []);
     const isLit = (edge) => focus.every((x) => x === edge.a || x === edge.b);
     const edges = this.edges
-      .filter((edge, i) => i < DATA.maxDrawn || (focus.length && isLit(edge)))
+      .filter((edge, i) => (focus.length ? i < MAX_FADED || isLit(edge) : i < DATA.maxDrawn))
       .map((edge) => ({ ...edge, faded: !isLit(edge) }));
     const lit = new Set([...focus, ...edges.filter((x) => !x.faded).flatMap((x) => [x.a, x.b])]);
     const nodes = [...new Set([...this.visible, ...lit])].filter((x) => x.place).map((x) => ({

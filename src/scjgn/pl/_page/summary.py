@@ -1,5 +1,6 @@
 """What the results say, in plain words."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +18,8 @@ from ...get._tables import Tables, module_table
 
 # A summary names the first few of anything; the tables have the rest.
 _FEW = 6
+# A comparison finds modules of its own, whose numbers are not those of tl.modules.
+_FOUND_SET = re.compile(r"^module \d+: ")
 _CHANGE = {
     "stronger": "vary together more in {group2} than in {group1}",
     "weaker": "vary together less in {group2} than in {group1}",
@@ -103,6 +106,7 @@ def _states(tables: Mapping[str, Tables]) -> Card:
         f"The cells fall into {counted(len(states), 'state')}, such as cell types. These were "
         "adjusted for, so that their markers are not taken for a network."
     )
+    card.sentences += ["The largest:"] * (len(states) > _FEW)
     for name, n_cells, markers in states[:_FEW].itertuples():
         marked = f", high in {markers}" if markers else ""
         card.items.append((f"State {name}", f"{counted(n_cells, 'cell')}{marked}"))
@@ -123,6 +127,7 @@ def _modules(held: Inventory) -> Card:
         card.sentences.append("No group of genes was found to rise and fall together.")
         return card
     card.sentences.append(f"{counted(len(found), 'group')} of genes that rise and fall together.")
+    card.sentences += ["The largest:"] * (len(found) > _FEW)
     for genes in found[:_FEW]:
         row = genes.iloc[0]
         card.items.append((f"Module {row['module']}{_within(row)}", some(genes["gene"], 5)))
@@ -149,7 +154,7 @@ def _changed(tables: Mapping[str, Tables]) -> Card:
             )
             card.items[:0] = [
                 (
-                    f"{row['gene_set']}{_within(row)}",
+                    _FOUND_SET.sub("The set around ", row["gene_set"]) + _within(row),
                     f"Its genes {_CHANGE[row['change']].format(**row)} "
                     f"({row['covariation1']:.2g} → {row['covariation2']:.2g}, "
                     f"q = {row['qvalue']:.2g}).",
