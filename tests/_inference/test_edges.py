@@ -1,14 +1,16 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from anndata import AnnData
-from scipy import stats
+from scipy import sparse, stats
 
 import scjgn
-from scjgn._inference.edges.evidence import Evidence
+from scjgn._inference import noise
+from scjgn._inference.edges import link_prior, mixture, propagation
 from scjgn._inference.edges.mixture import Mixture
-from scjgn._inference.edges.neighborhoods import Neighborhoods
-from scjgn._inference.edges.regressions import Precision, Regressions
 from scjgn.datasets import simulate
+from scjgn.ggm._regression import RIDGE, Rows, regress
 from scjgn.metrics import true_pcor
 
 UMI = {"counts": "umi", "depth_sd": 0.5, "n_background": 100}
@@ -29,27 +31,21 @@ def umi_counts(levels, mean, rng):
     return adata
 
 
-def test_each_estimate_is_a_regression_with_a_flat_prior_on_it_alone():
+def test_a_regression_is_the_posterior_on_calibrated_predictors():
     rng = np.random.default_rng(0)
     correlation = np.corrcoef((rng.normal(size=(300, 6)) @ rng.normal(size=(6, 6))).T)
-    source, target = np.triu_indices(6, 1)
-    neighborhoods = Neighborhoods.of_pairs(source, target, 6)
-    regressions = Regressions(neighborhoods, correlation.astype("f4"), 300.0, *np.zeros((2, 6)))
-    mean, variance = rng.normal(0, 0.2, 15), rng.uniform(0.001, 0.01, 15)
-    estimate, spread, _ = regressions.run(Precision(np.ones(6), np.zeros(15)), mean, variance)
-
-    def flat_prior_on(pair, response):
-        own = np.flatnonzero((source == response) | (target == response))
-        others = source[own] + target[own] - response
-        prior = np.where(own == pair, 0, 1 / variance[own])
-        covariance = np.linalg.inv(300 * correlation[np.ix_(others, others)] + np.diag(prior))
-        coefficients = covariance @ (300 * correlation[others, response] + prior * mean[own])
-        return coefficients[own == pair][0], covariance.diagonal()[own == pair][0] ** -0.5
-
-    for pair in range(15):
-        values, scales = np.transpose([flat_prior_on(pair, x[pair]) for x in (source, target)])
-        assert estimate[pair] == pytest.approx(np.average(values, weights=scales), abs=1e-4)
-        assert spread[pair] == pytest.approx(scales.mean() ** -2, rel=1e-4)
+    others, added = ~np.eye(6, dtype=bool), rng.normal(0, 0.2, (6, 6)) * ~np.eye(6, dtype=bool)
+    mean, precision = rng.normal(0, 0.2, (6, 5)), rng.uniform(100, 1000, (6, 5))
+    priors = {"information": 300, "prior_mean": mean.ravel(), "prior_precision": precision.ravel()}
+    calibration = Rows.of(sparse.csr_array(added))
+    fit = regress(correlation, sparse.csr_array(others), calibration=calibration, **priors)
+    for gene, own in enumerate(others):
+        predictors, entries = np.eye(5) + added[np.ix_(own, own)], slice(5 * gene, 5 * gene + 5)
+        gram = predictors @ (correlation[np.ix_(own, own)] + RIDGE * np.eye(5)) @ predictors.T
+        covariance = np.linalg.inv(300 * gram + np.diag(precision[gene]))
+        cross = 300 * predictors @ correlation[own, gene] + precision[gene] * mean[gene]
+        np.testing.assert_allclose(fit.slope[entries], covariance @ cross, atol=1e-3)
+        np.testing.assert_allclose(fit.variance[entries], covariance.diagonal(), rtol=1e-2)
 
 
 def test_the_posterior_is_bayes_rule_over_every_configuration():
@@ -57,15 +53,14 @@ def test_the_posterior_is_bayes_rule_over_every_configuration():
     z, scale = rng.normal(0, 2.5, (2, 20)), rng.uniform(10, 30, (2, 20))
     strengths, weights = np.array([0.1, 0.25, -0.1, -0.25]), np.array([0.4, 0.1, 0.3, 0.2])
     presence = np.array([[0.9, 0.7], [0.3, 0.5]])
-    mixture = Mixture(strengths, weights, presence, 0.6)
-    beliefs, _ = mixture.step(Evidence(z, scale, z / scale), np.full(20, 0.2))
+    beliefs, _ = Mixture(strengths, weights, presence, 0.6).step(z, scale, np.full(20, 0.2))
 
     centre = strengths[:, None, None] * scale
-    linked, null = stats.norm.pdf(z, centre, np.hypot(1, 0.2 * centre)), stats.norm.pdf(z)
-    total, first_present = 0.8 * null.prod(0), 0
+    linked, unlinked = stats.norm.pdf(z, centre, np.hypot(1, mixture._SPREAD * centre)), stats.norm.pdf(z)
+    total, first_present = 0.8 * unlinked.prod(0), 0
     for present in np.array([[0, 0], [0, 1], [1, 0], [1, 1]], dtype=bool):
         shared, separate = np.where(present, presence, 1 - presence).prod(1)
-        density = np.where(present[:, None], linked, null)
+        density = np.where(present[:, None], linked, unlinked)
         mass = 0.2 * 0.6 * shared * (weights @ density.prod(1))
         mass += 0.2 * 0.4 * separate * np.tensordot(weights, density, 1).prod(0)
         total, first_present = total + mass, first_present + present[0] * mass
@@ -75,7 +70,7 @@ def test_the_posterior_is_bayes_rule_over_every_configuration():
 @pytest.mark.parametrize("design", [{}, UMI, {**UMI, "graph": "hub"}])
 def test_few_reported_edges_are_false(design):
     scores = [scjgn.metrics.score(fitted(simulate(1500, rng=seed, **design))) for seed in (0, 1)]
-    assert np.mean([score["false_share"] for score in scores]) < 0.15
+    assert np.mean([score["false_share"] for score in scores]) < 0.09
     assert np.mean([score["mcc"] for score in scores]) > 0.6
 
 
@@ -101,8 +96,99 @@ def test_genes_of_one_programme_are_linked():
     levels[:, :5] = 0.2 * levels[:, :5] + rng.normal(size=(2000, 1))
     adata = umi_counts(levels, 3, rng)
     scjgn.tl.joint_network(adata, "condition", size_factors=None)
-    found = pairs(scjgn.get.edges(adata))
-    assert sum(pair <= set("01234") for pair in found) == 10
+    edges = scjgn.get.edges(adata)
+    assert pairs(edges[edges["kind"] == "program"]) == set(map(frozenset, combinations("01234", 2)))
+
+
+@pytest.mark.parametrize(("n_members", "loading"), [(3, 0.97), (8, 0.75), (20, 0.9)])
+def test_a_programme_is_neither_explained_away_nor_called_direct(n_members, loading):
+    rng = np.random.default_rng(3)
+    levels = rng.normal(size=(1500, 60))
+    levels[:, :n_members] *= np.sqrt(1 - loading**2)
+    levels[:, :n_members] += loading * rng.normal(size=(1500, 1))
+    levels[:, 51] += levels[:, 50]
+    adata = umi_counts(levels, 3, rng)
+    scjgn.tl.joint_network(adata, size_factors=None)
+    edges = scjgn.get.edges(adata)
+    assert pairs(edges[edges["kind"] == "direct"]) == {frozenset({"50", "51"})}
+    members = set().union(*pairs(edges[edges["kind"] == "program"]))
+    assert members == set(map(str, range(n_members)))
+
+
+def test_a_tighter_tolerance_changes_hardly_an_edge():
+    adata, found = scjgn.datasets.pbmc(), []
+    for tol in 1e-3, 1e-5:
+        scjgn.tl.joint_network(adata, "cell_type", tol=tol)
+        assert adata.uns["joint_network"]["edge_test"]["converged"]
+        found.append({tuple(x) for x in scjgn.get.edges(adata).iloc[:, :3].to_numpy()})
+    assert len(found[0] ^ found[1]) <= 1 < 50 < len(found[0])
+
+
+def test_running_out_of_rounds_is_said(monkeypatch):
+    monkeypatch.setattr(propagation, "_MAX_ROUNDS", 3)
+    with pytest.warns(UserWarning, match="did not converge"):
+        adata = fitted(simulate(200, 40))
+    assert not adata.uns["joint_network"]["convergence"]["converged"]
+
+
+def test_the_noise_is_that_of_the_process_that_made_the_counts():
+    rounded, sampled = (fitted(simulate(1000, **x)) for x in ({"zero_inflation": False}, UMI))
+    assert np.median(rounded.uns["joint_network"]["noise"]) < 0.1
+    # For a log-normal level, the part of a count's variance that is Poisson.
+    poisson = 1 / (1 + sampled.var["true_mean"][:100] * np.expm1(0.8**2))
+    assert np.abs(sampled.uns["joint_network"]["noise"] - poisson.to_numpy()).mean() < 0.12
+
+
+def test_cells_that_share_their_noise_make_no_edges():
+    rng = np.random.default_rng(6)
+    cells = rng.normal(size=(200, 80))
+    adata = AnnData(np.repeat(cells, 4, axis=0) + 0.3 * rng.normal(size=(800, 80)))
+    scjgn.tl.joint_network(adata, transform="none", size_factors=None, cell_states=None)
+    assert 3 < adata.uns["joint_network"]["edge_test"]["inflation"][0] < 4.2
+    assert len(scjgn.get.edges(adata)) <= 1
+
+
+def test_depth_that_is_left_over_makes_no_edges():
+    adata = simulate(3000, 120, scenario="null", n_conditions=1, counts="umi", depth_sd=0.25)
+    scjgn.tl.joint_network(adata, size_factors=None, cell_states=None)
+    assert len(scjgn.get.edges(adata)) <= 2
+
+
+def test_the_surest_edges_keep_their_order():
+    rng = np.random.default_rng(7)
+    values = rng.normal(size=(5000, 6))
+    values[:, 1::2] += [0.3, 0.6, 0.9] * values[:, ::2]
+    adata = AnnData(values)
+    scjgn.tl.joint_network(adata, transform="none", size_factors=None)
+    edges = scjgn.get.edges(adata).set_index("source")["probability"]
+    assert edges["0"] < edges["2"] < edges["4"] < 1
+
+
+def test_a_negligible_effect_is_no_edge_in_any_number_of_cells():
+    values = np.random.default_rng(8).normal(size=(400_000, 4))
+    values[:, 1] += 0.012 * values[:, 0]
+    assert stats.pearsonr(*values.T[:2]).pvalue < 1e-9
+    adata = AnnData(values)
+    scjgn.tl.joint_network(adata, transform="none", size_factors=None)
+    assert scjgn.get.edges(adata).empty
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "without"),
+    [
+        (link_prior, "_MAX_PRIOR", 0.999),
+        (propagation, "_LEAK_ERROR", 0.0),
+        (noise, "_NONLINEAR", 0.5),
+    ],
+)
+def test_each_allowance_lowers_the_false_discovery_proportion(module, name, without, monkeypatch):
+    def false_share():
+        fits = (fitted(simulate(4000, 60, rng=seed, **UMI)) for seed in (101, 102))
+        return np.mean([scjgn.metrics.score(adata)["false_share"] for adata in fits])
+
+    with_it = false_share()
+    monkeypatch.setattr(module, name, without)
+    assert false_share() > 1.15 * with_it
 
 
 def test_an_edge_of_one_condition_is_not_lent_to_the_others():

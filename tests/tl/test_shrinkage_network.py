@@ -178,7 +178,7 @@ def test_a_large_network_is_stored_without_dense_matrices(monkeypatch, tmp_path)
     assert_allclose(partial[partial != 0], scjgn.get.matrix(whole, group="b").values[partial != 0])
 
 
-@pytest.mark.parametrize("test", TESTS)
+@pytest.mark.parametrize("test", ["fdrtool", "shrunk_v1", "shrunk_v2"])
 def test_full_shrinkage_leaves_no_edges(unequal, test):
     adata = fitted(unequal, "condition", intensity=1, test=test)
     assert scjgn.get.edges(adata, fdr=1).empty

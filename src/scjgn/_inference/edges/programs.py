@@ -17,6 +17,8 @@ from .screening import Screen
 
 # In a tight set, the true levels of at least four genes all correlate so much.
 _TIGHT = 0.3
+# A path through one gene that gives this much of a correlation gives all of it, within error.
+_MEDIATED = 0.8
 # In a network of programmes over 90% of the links are positive. Where signs are random half are,
 # or up to 70% of the surest ones.
 _MOSTLY_POSITIVE = 0.8
@@ -61,6 +63,10 @@ def _closest(
     between = correlation[rows, columns] * (rows != columns)
     # In standard errors beyond the threshold, less two for having been chosen as the largest.
     excess = (between.clip(0) - _TIGHT * sd[rows] * sd[columns]) * np.sqrt(dof) - 2
+    # A gene that is seen to carry the whole correlation is the driver, and resolves the pair.
+    true = ((between - dof**-0.5) / (sd[rows] * sd[columns])).clip(0, 1)
+    through = np.max([true[:, :, [w]] * true[:, [w]] for w in range(among.shape[1])], axis=0)
+    excess[(through > _MEDIATED * true) & (true < _COPIES)] = -np.inf
     own, z = excess[:, 0, 1:], between[:, 0, 1:] * np.sqrt(dof) / _by_chance(len(noise))
     # Two more genes must be close to both; or one, twice as close.
     others = np.sort(np.minimum(own[:, None, :], excess[:, 1:, 1:]), axis=-1)[..., -2:].mean(-1)
