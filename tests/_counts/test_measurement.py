@@ -16,7 +16,9 @@ def test_zeros_are_dropouts_or_off_as_other_genes_show():
     levels = rng.normal(size=(2000, 20))
     levels[:, 1::2] = 0.7 * levels[:, ::2] + 0.7 * levels[:, 1::2]
     is_zero = np.hstack([levels[:, :10] < -0.5, rng.random((2000, 10)) < 0.3])
-    (model,) = scores_of(rng.poisson(40 * np.exp(0.4 * levels)) * ~is_zero, size_factors=None).models
+    (model,) = scores_of(
+        rng.poisson(40 * np.exp(0.4 * levels)) * ~is_zero, size_factors=None
+    ).models
     np.testing.assert_allclose(model.off, np.repeat([0.3, 0], 10), atol=0.05)
     np.testing.assert_allclose(model.dropout, np.repeat([0, 0.3], 10), atol=0.05)
 

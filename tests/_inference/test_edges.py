@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -6,8 +7,12 @@ from anndata import AnnData
 from scipy import sparse, stats
 
 import scjgn
+from scjgn._anndata import read_expression
+from scjgn._counts.moments import compute_moments
+from scjgn._counts.residuals import adjust
+from scjgn._counts.scores import make_scores
 from scjgn._inference import noise
-from scjgn._inference.edges import link_prior, mixture, propagation
+from scjgn._inference.edges import EdgeOptions, find_edges, link_prior, mixture, propagation
 from scjgn._inference.edges.mixture import Mixture
 from scjgn.datasets import simulate
 from scjgn.ggm._regression import RIDGE, Rows, regress
@@ -56,7 +61,10 @@ def test_the_posterior_is_bayes_rule_over_every_configuration():
     beliefs, _ = Mixture(strengths, weights, presence, 0.6).step(z, scale, np.full(20, 0.2))
 
     centre = strengths[:, None, None] * scale
-    linked, unlinked = stats.norm.pdf(z, centre, np.hypot(1, mixture._SPREAD * centre)), stats.norm.pdf(z)
+    linked, unlinked = (
+        stats.norm.pdf(z, centre, np.hypot(1, mixture._SPREAD * centre)),
+        stats.norm.pdf(z),
+    )
     total, first_present = 0.8 * unlinked.prod(0), 0
     for present in np.array([[0, 0], [0, 1], [1, 0], [1, 1]], dtype=bool):
         shared, separate = np.where(present, presence, 1 - presence).prod(1)
@@ -132,20 +140,26 @@ def test_running_out_of_rounds_is_said(monkeypatch):
 
 
 def test_the_noise_is_that_of_the_process_that_made_the_counts():
-    rounded, sampled = (fitted(simulate(1000, **x)) for x in ({"zero_inflation": False}, UMI))
+    rounded = fitted(simulate(1000, zero_inflation=False))
     assert np.median(rounded.uns["joint_network"]["noise"]) < 0.1
-    # For a log-normal level, the part of a count's variance that is Poisson.
-    poisson = 1 / (1 + sampled.var["true_mean"][:100] * np.expm1(0.8**2))
-    assert np.abs(sampled.uns["joint_network"]["noise"] - poisson.to_numpy()).mean() < 0.12
+    rng = np.random.default_rng(5)
+    levels = rng.normal(size=(5000, 30))
+    sampled = umi_counts(levels, np.geomspace(0.3, 30, 30), rng)
+    scjgn.tl.joint_network(sampled, size_factors=None)
+    scores = stats.norm.ppf(stats.rankdata(sampled.X, axis=0) / 5001)
+    truth = 1 - np.corrcoef(scores.T, levels.T).diagonal(30) ** 2
+    np.testing.assert_allclose(sampled.uns["joint_network"]["noise"][0], truth, atol=0.06)
 
 
 def test_cells_that_share_their_noise_make_no_edges():
     rng = np.random.default_rng(6)
     cells = rng.normal(size=(200, 80))
-    adata = AnnData(np.repeat(cells, 4, axis=0) + 0.3 * rng.normal(size=(800, 80)))
-    scjgn.tl.joint_network(adata, transform="none", size_factors=None, cell_states=None)
-    assert 3 < adata.uns["joint_network"]["edge_test"]["inflation"][0] < 4.2
-    assert len(scjgn.get.edges(adata)) <= 1
+    reading = read_expression(AnnData(cells), None, transform="none", size_factors=None)
+    moments = compute_moments(adjust(make_scores(reading.expression, "none")))
+    # As if each cell were there four times.
+    tests, _ = find_edges(replace(moments, dof=4 * moments.dof), EdgeOptions())
+    assert tests.details["edge_test"]["inflation"][0] == pytest.approx(4, rel=0.15)
+    assert (tests.table["qvalue"] <= 0.05).sum() <= 1
 
 
 def test_depth_that_is_left_over_makes_no_edges():
@@ -174,16 +188,16 @@ def test_a_negligible_effect_is_no_edge_in_any_number_of_cells():
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "without"),
+    ("module", "name", "without", "design"),
     [
-        (link_prior, "_MAX_PRIOR", 0.999),
-        (propagation, "_LEAK_ERROR", 0.0),
-        (noise, "_NONLINEAR", 0.5),
+        (link_prior, "_MAX_PRIOR", 0.999, {"n_cells": 200}),
+        (propagation, "_LEAK_ERROR", 0.0, {"n_cells": 5000, **UMI}),
+        (noise, "_NONLINEAR", 0.5, {"n_cells": 5000, **UMI}),
     ],
 )
-def test_each_allowance_lowers_the_false_discovery_proportion(module, name, without, monkeypatch):
+def test_each_allowance_keeps_false_edges_out(module, name, without, design, monkeypatch):
     def false_share():
-        fits = (fitted(simulate(4000, 60, rng=seed, **UMI)) for seed in (101, 102))
+        fits = (fitted(simulate(rng=seed, **design)) for seed in range(100, 103))
         return np.mean([scjgn.metrics.score(adata)["false_share"] for adata in fits])
 
     with_it = false_share()

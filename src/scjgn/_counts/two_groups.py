@@ -5,14 +5,14 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit
 
 
-def two_group_posterior(log_ratio: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+def two_group_posterior(log_ratio: np.ndarray, in_advance: int = 1) -> np.ndarray:
     """Return each case's probability of the first hypothesis, from its log likelihood ratio.
 
-    One case of each kind is counted in advance, so without evidence the prior is a half.
+    So many cases of the first kind, and one of the second, are counted ``in_advance``.
     """
 
     def loss(prior: float) -> float:
-        likelihood = np.sum(weights * np.logaddexp(np.log(prior) + log_ratio, np.log1p(-prior)))
-        return -likelihood - np.log(prior * (1 - prior))
+        likelihood = np.logaddexp(np.log(prior) + log_ratio, np.log1p(-prior)).sum()
+        return -likelihood - in_advance * np.log(prior) - np.log1p(-prior)
 
     return expit(log_ratio + logit(minimize_scalar(loss, bounds=(0, 1)).x))

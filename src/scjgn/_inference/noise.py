@@ -1,8 +1,8 @@
 """How much of each score is noise.
 
 The count model gives each gene a least noise, from dropout and rounding, and a greater one if its
-counts are also a Poisson sample of its level. Other genes cannot explain noise, so the variance that
-they do explain is evidence on which holds.
+counts are also a Poisson sample of its level. Other genes cannot explain noise, so the
+variance that they do explain is evidence on which holds.
 """
 
 from dataclasses import replace
@@ -18,6 +18,8 @@ from .coexpression.attenuation import model_responses
 
 # A gene whose counts show no signal at all is taken to have this much.
 _LEAST_RELIABILITY = 0.05
+# Sequencing samples molecules, so that many genes are counted as sampled before the data.
+_SAMPLED_IN_ADVANCE = 10
 # No count model gives a reliability more exactly than this.
 _RELIABILITY_ERROR = 0.03
 # Scores bend alike with their levels, and so can share a little more than their linear signal.
@@ -43,16 +45,15 @@ def _log_likelihood(explained: np.ndarray, reliability: np.ndarray, dof: np.ndar
 
 
 def fit_noise(moments: Moments, neighbors: Rows) -> np.ndarray:
-    """Return the posterior mean fraction of noise, groups by genes, given each gene's neighbours."""
+    """Return the more probable fraction of noise, groups by genes, given each gene's neighbours."""
     rounding, sampling = moments.measurement.rounding_noise, moments.measurement.sampling_noise
     dof, n_neighbors = moments.dof[:, None], np.diff(neighbors.indptr)
     residual = np.array([regress(own, neighbors).residual for own in moments.correlation])
     explained = (1 - residual / (1 - n_neighbors / dof).clip(0.1)).clip(0, 1)
     if_sampled, if_not = (_log_likelihood(explained, 1 - x, dof) for x in (sampling, rounding))
-    is_sampled = two_group_posterior(
-        ((if_sampled - if_not) * moments.active).sum(0) * (n_neighbors > 0)
-    )
-    return np.minimum(rounding + is_sampled * (sampling - rounding), 1 - _LEAST_RELIABILITY)
+    log_ratio = ((if_sampled - if_not) * moments.active).sum(0) * (n_neighbors > 0)
+    is_sampled = two_group_posterior(log_ratio, in_advance=_SAMPLED_IN_ADVANCE) > 0.5
+    return np.minimum(np.where(is_sampled, sampling, rounding), 1 - _LEAST_RELIABILITY)
 
 
 def noise_odds(noise: np.ndarray, residual: np.ndarray) -> np.ndarray:

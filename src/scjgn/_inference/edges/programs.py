@@ -25,12 +25,12 @@ _MOSTLY_POSITIVE = 0.8
 # There over a third of the linked genes are seen to be in tight sets; around hubs, a few percent.
 _OFTEN_TIGHT = 0.15
 # Where unlinked pairs vary so many times as much as chance gives, no sparse network explains the
-# data. Sparse ones reach 1.2.
-_DENSE = 1.5
+# data; unless the genes are so few that most pairs lie near a link.
+_DENSE, _FEW_GENES = 1.5, 150
 # So many correlates are all positive by chance in one set in a hundred or so.
 _POSITIVE_CORRELATES = 7
-# Genes that share over half of their true variance are copies, whatever else is known of them.
-_COPIES = np.sqrt(0.5)
+# Genes that share over a third of their true variance are taken as copies of one programme.
+_COPIES = np.sqrt(1 / 3)
 # A driver explains an edge if it gives at least this fraction of the pair's correlation.
 _EXPLAINED = 0.6
 # The genes that are searched for common partners, and of those, the ones that show the driver.
@@ -90,7 +90,7 @@ def find_members(
         np.union1d(screen.source[is_link], screen.target[is_link]),
         np.zeros(n_genes, bool),
     )
-    if np.median(inflation) > _DENSE:
+    if n_genes > _FEW_GENES and np.median(inflation) > _DENSE:
         return ~member
     if len(linked) < 3:
         return member
