@@ -112,6 +112,16 @@ def test_conditions_too_small_to_fit_are_named_and_skipped(run, tmp_path):
     assert "Not fitted, of dose: 0" in (tmp_path / "out" / "report.html").read_text("utf-8")
 
 
+def test_numeric_labels_are_named_as_text(run, tmp_path):
+    adata = counts()
+    adata.obs["dose"] = [0, 1, 10] * (adata.n_obs // 3)
+    adata.write_h5ad(tmp_path / "doses.h5ad")
+    status, said = run(tmp_path / "doses.h5ad", "--groupby", "dose", "--reference", 0)
+    assert status == 0, said
+    compared = pd.read_csv(tmp_path / "out" / "comparisons.csv")
+    assert compared[["group1", "group2"]].to_numpy().tolist() == [[0, 1], [0, 10]]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
