@@ -8,7 +8,7 @@ import scanpy as sc
 from sklearn.neighbors import kneighbors_graph
 
 from every_step import quietly
-from planted_counts import assert_planted, counts
+from planted_counts import assert_planted, counts, found
 from scjgn import pp
 from scjgn._anndata import read_expression
 
@@ -105,6 +105,15 @@ def test_cells_drawn_again_with_fresh_noise_are_not_refused(form):
     rng = np.random.default_rng(0)
     drawn = rng.poisson(counts(500).X[rng.integers(0, 500, 2000)]).astype(np.float32)
     assert len(read_expression(form(ad.AnnData(drawn)), None, genes=["0", "1"]).genes) == 2
+
+
+def test_cells_drawn_again_and_again_are_not_each_a_state():
+    rng = np.random.default_rng(0)
+    drawn = rng.poisson(counts(300).X[rng.integers(0, 300, 4000)])
+    adata = ad.AnnData(drawn, {"condition": np.resize(["a", "b"], 4000)})
+    adata.var_names = "G" + adata.var_names
+    assert len(read(adata, cell_states="auto").states.categories) <= 100
+    assert found(adata)[0] == 5
 
 
 @pytest.mark.parametrize(("n_types", "log_mean"), [(200, 4), (8, 6)])

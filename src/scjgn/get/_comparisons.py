@@ -49,8 +49,8 @@ def _only_key(adata: AnnData) -> str:
             keys.append(key)
     if not keys:
         raise KeyError(
-            "The object holds no comparison. Run scjgn.tl.compare_gene_sets or "
-            "scjgn.tl.compare_networks first."
+            "The object holds no comparison. Run scjgn.tl.compare_networks first, or "
+            "scjgn.tl.compare_gene_sets."
         )
     if len(keys) > 1:
         raise ValueError(f"The object holds several comparisons. Pass key=: {listing(keys)}.")

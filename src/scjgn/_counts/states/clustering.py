@@ -8,6 +8,8 @@ from ..._runtime import stop_if_cancelled
 from .separation import crowding_by_bend, differ_in_many_genes, has_valley, positions
 
 MIN_CELLS = 4
+# Well above the cell types of a tissue. A sample that shows more is thinned by this factor.
+MOST_STATES, _THINNING = 100, 4
 # More structure than this is found in the next round, within each part.
 _MAX_COMPONENTS = 20
 # Enough to tell a component from noise; the pieces need no exact axes, nor exact k-means.
@@ -104,12 +106,14 @@ def _divide(values: np.ndarray, floor: float) -> list[np.ndarray]:
     return [np.sort(rows) for rows in pieces.values()]
 
 
-def cluster(values: np.ndarray, floor: float) -> np.ndarray:
-    """Return each cell's state; ``floor`` is added to each gene's variance."""
+def _cluster(values: np.ndarray, floor: float) -> np.ndarray | None:
+    """Return each cell's state, or None as soon as there are too many."""
     labels, n_states = np.zeros(len(values), dtype=np.int64), 0
     pending = [np.arange(len(values))]
     while pending:
         stop_if_cancelled()
+        if n_states + len(pending) > MOST_STATES:
+            return None
         rows = pending.pop()
         parts = _divide(values[rows], floor)
         if len(parts) > 1:
@@ -117,3 +121,15 @@ def cluster(values: np.ndarray, floor: float) -> np.ndarray:
         else:
             labels[rows], n_states = n_states, n_states + 1
     return labels
+
+
+def cluster(values: np.ndarray, floor: float) -> tuple[slice, np.ndarray]:
+    """Return the cells that were clustered, and their states; ``floor`` adds to each variance.
+
+    Where the same cells were drawn again and again, each would be a state, which leaves no
+    variation to link genes. Few of them recur in a thinner sample, but populations still show.
+    """
+    step = 1
+    while (labels := _cluster(values[::step], floor)) is None:
+        step *= _THINNING
+    return slice(None, None, step), labels

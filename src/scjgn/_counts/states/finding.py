@@ -108,11 +108,11 @@ def find_states(
     group = cells.group[rows]
     floor = _VARIANCE_FLOOR * float(np.median(values.var(0))) + 1e-6
     with one_thread():  # so that the number of threads changes no label
-        found = cluster(values, floor)
+        taught, found = cluster(values, floor)
         if not found.any():
             return States.single(cells)
-        classifier = Classifier.fit(values, found, group, cells.n_groups, floor)
-        model = _Model(scale, classifier, Doublets.fit(values, found))
+        classifier = Classifier.fit(values[taught], found, group[taught], cells.n_groups, floor)
+        model = _Model(scale, classifier, Doublets.fit(values[taught], found))
         in_sample = model.of_values(values, group)
     pairs = np.zeros((len(cells.group), 2), dtype=np.int64)
     if len(rows) < cells.sizes.sum():
