@@ -128,8 +128,10 @@ def test_lazy_zarr_gives_the_same_edges(adata, expected, tmp_path, layout):
     assert_same_edges(edges_of(ad.experimental.read_lazy(tmp_path / "cells.zarr")), expected)
 
 
+# The first cells, which here are all, are read once more to see whether they were smoothed. A file
+# that is cheap to read is read for the survey, for the states, and for the chosen genes.
 @pytest.mark.parametrize(
-    ("layout", "compression", "n_reads"), [("csr", "gzip", 1), ("csc", None, 1), ("csr", None, 2)]
+    ("layout", "compression", "n_reads"), [("csr", "gzip", 2), ("csc", None, 1), ("csr", None, 4)]
 )
 def test_files_are_read_in_pieces_and_not_in_every_pass(
     adata, tmp_path, monkeypatch, layout, compression, n_reads

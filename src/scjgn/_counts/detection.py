@@ -21,8 +21,7 @@ def count_detected_together(cells: Cells, group: np.ndarray, pairs: np.ndarray) 
     """Pass over the cells once, and count for each pair (two rows of genes) in its group."""
     counts = np.zeros(len(group), np.int32)
     if len(group):
-        genes, places = np.unique(pairs, return_inverse=True)
-        by_group = [places.reshape(2, -1)[:, group == k] for k in range(cells.n_groups)]
-        for k, (own,) in enumerate(cells.select(genes).sum(partial(_count_block, by_group))):
+        by_group = [pairs[:, group == k] for k in range(cells.n_groups)]
+        for k, (own,) in enumerate(cells.sum(partial(_count_block, by_group))):
             counts[group == k] = own
     return counts

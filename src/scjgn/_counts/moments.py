@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -42,7 +42,9 @@ class Moments:
 
     def of_group(self, k: int) -> Self:
         """Return one group's moments, so that its tests borrow nothing from the others."""
-        arrays = {name: x[k : k + 1] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: x[k : k + 1] for name, x in vars(self).items() if isinstance(x, np.ndarray)
+        }
         measurement = Measurement._make(x[k : k + 1] for x in self.measurement)
         return replace(self, measurement=measurement, **arrays)
 

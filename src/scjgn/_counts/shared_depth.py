@@ -48,7 +48,9 @@ def _rise_together(expression: Expression) -> bool:
     sums = expression.cells.sum(
         lambda *block: _products(is_counts, *block), sparse.hstack(terms, "csr")
     )
-    covariance = sum(own - cross.T @ np.linalg.pinv(gram) @ cross for own, cross, gram in sums)
+    covariance = np.sum(
+        [own - cross.T @ np.linalg.pinv(gram) @ cross for own, cross, gram in sums], 0
+    )
     varies = covariance.diagonal() > 1e-6
     sd = np.sqrt(covariance.diagonal()[varies])
     correlations = upper_triangle(covariance[np.ix_(varies, varies)] / np.outer(sd, sd))

@@ -12,6 +12,7 @@ from scipy.linalg import blas
 from scipy.stats import chi2, median_abs_deviation
 
 from .._counts.moments import Moments
+from .._runtime import thread_each
 from ..ggm._psi import psi_scores
 from .tails import normal_equivalent, pair_cumulants
 
@@ -80,29 +81,28 @@ def _closure(correlation: np.ndarray, start: np.ndarray) -> np.ndarray:
     return fitted
 
 
+def _recentre(correlation: np.ndarray, loading: np.ndarray, has_fixed_sum: bool) -> None:
+    if np.count_nonzero(loading) < 3:
+        return
+    factor, sign = _common_factor(correlation, loading)
+    measured, is_few = np.ix_(loading != 0, loading != 0), len(loading) < _LARGEST_PROGRAM
+    is_panel = is_few and len(loading) >= _SMALLEST_PANEL
+    if is_panel and (has_fixed_sum or (sign < 0 and _is_closed(correlation[measured]))):
+        start = min(sign, 0) * np.outer(factor, factor)[measured]
+        correlation[measured] -= _closure(correlation[measured], start)
+    elif sign < 0 or not is_few:
+        correlation[:] = blas.sger(-sign, factor, factor, a=correlation.T, overwrite_a=True).T
+    scale = correlation.diagonal().clip(0.1) ** -0.5
+    correlation *= scale
+    correlation *= scale[:, None]
+    np.fill_diagonal(correlation, 1)
+
+
 def recentred(moments: Moments) -> Moments:
     """Return the moments with what is left of depth, or of closure, taken from the correlations."""
     correlations = moments.correlation.astype(np.float32, copy=False)
-    loadings = moments.measurement.depth_loading * moments.active
-    for correlation, loading in zip(correlations, loadings, strict=True):
-        if np.count_nonzero(loading) < 3:
-            continue
-        factor, sign = _common_factor(correlation, loading)
-        measured = np.ix_(loading != 0, loading != 0)
-        if _SMALLEST_PANEL <= len(loading) < _LARGEST_PROGRAM and (
-            moments.has_fixed_sum or (sign < 0 and _is_closed(correlation[measured]))
-        ):
-            start = min(sign, 0) * np.outer(factor, factor)[measured]
-            correlation[measured] -= _closure(correlation[measured], start)
-            sd = np.sqrt(correlation.diagonal().clip(0.1))
-            correlation /= np.outer(sd, sd)
-            np.fill_diagonal(correlation, 1)
-        elif sign < 0 or len(loading) >= _LARGEST_PROGRAM:
-            scale = np.maximum(1 - sign * factor**2, 0.1) ** -0.5
-            correlation[:] = blas.sger(-sign, factor, factor, a=correlation.T, overwrite_a=True).T
-            correlation *= scale.astype(np.float32)
-            correlation *= scale.astype(np.float32)[:, None]
-            np.fill_diagonal(correlation, 1)
+    groups = zip(correlations, moments.measurement.depth_loading * moments.active, strict=True)
+    thread_each(lambda own: _recentre(*own, moments.has_fixed_sum), groups)
     return replace(moments, correlation=correlations)
 
 
@@ -122,9 +122,8 @@ def variance_inflation(moments: Moments, max_neighbors: int) -> np.ndarray:
             squares = psi.pcor[k][:, genes] ** 2 * dof[:, None]
             squares /= np.maximum(1 + volatility @ volatility.T, 1)
             if len(squares := squares[unlinked & active & active[:, None]]):
-                weight = len(squares) / (
-                    len(squares) + 2 * _PRIOR_PAIRS
-                )  # each pair is there twice
+                n_pairs = len(squares) / 2
+                weight = n_pairs / (n_pairs + _PRIOR_PAIRS)
                 measured = (np.median(squares) / chi2.median(1)) ** weight
                 inflation[k] = max(measured, inflation[k])
         if (inflation <= before * (1 + _TOLERANCE)).all():
@@ -132,7 +131,7 @@ def variance_inflation(moments: Moments, max_neighbors: int) -> np.ndarray:
 
 
 def effective_dof(moments: Moments) -> np.ndarray:
-    """Return the degrees of freedom that would give the null's variance, smallest effect and all."""
+    """Return the degrees of freedom that give the null's variance, smallest effect and all."""
     return 1 / (1 / moments.dof + SMALLEST_EFFECT**2)
 
 

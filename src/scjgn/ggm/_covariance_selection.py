@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
-from .._runtime import add_rows, kernel, stop_if_cancelled
+from .._runtime import add_rows, kernel, stop_if_cancelled, symmetric_matrix
 from ._regression import RIDGE, Rows, eliminate
 
 _TOLERANCE = 1e-6
@@ -60,45 +60,45 @@ def _sweep(covariance: np.ndarray, graph: Rows, slopes: np.ndarray, residual: np
     return change
 
 
-def _fit_component(correlation: np.ndarray, graph: sparse.csr_array, ridge: float) -> GraphFit:
-    covariance = correlation.astype(float)
-    covariance[np.diag_indices(len(covariance))] += ridge
-    rows = Rows.of(graph)._replace(data=covariance[graph.nonzero()])
-    slopes, residual, converged = np.zeros(graph.nnz), np.empty(len(covariance)), False
+def _fit_component(
+    correlation: np.ndarray, gene: np.ndarray, neighbor: np.ndarray, ridge: float = 0.0
+) -> tuple[np.ndarray, np.ndarray, float, bool]:
+    """Return the diagonal, the value of each of the sorted entries, the ridge, and convergence."""
+    n_genes, covariance = len(correlation), correlation.astype(float)
+    covariance[np.diag_indices(n_genes)] += ridge
+    indptr = np.searchsorted(gene, np.arange(n_genes + 1))
+    graph = Rows(indptr, neighbor.astype(np.uint32), covariance[gene, neighbor])
+    slopes, residual = np.zeros(len(gene)), np.empty(n_genes)
     for _ in range(_MAX_SWEEPS):
         stop_if_cancelled()
-        converged = _sweep(covariance, rows, slopes, residual) < _TOLERANCE
-        if converged or not (residual > RIDGE / 2).all():
+        converged = _sweep(covariance, graph, slopes, residual) < _TOLERANCE
+        is_regular = (residual > RIDGE / 2).all()
+        if converged or not is_regular:
             break
-    residual = np.fmax(residual, RIDGE / 2)
-    fitted = sparse.csr_array((slopes, graph.indices, graph.indptr), graph.shape)
-    half = sparse.diags_array(0.5 / residual) @ (sparse.eye_array(len(residual)) - fitted)
-    precision = sparse.csr_array(half + half.T)
-    covariance[:] = 0  # its memory serves the check
-    if (residual > RIDGE / 2).all() and not lapack.dpotrf(
-        precision.toarray(out=covariance).T, overwrite_a=True
-    )[1]:
-        return GraphFit(precision, ridge, converged)
+    if is_regular:
+        one_way = -slopes / residual[gene]
+        entries = (one_way + one_way[np.lexsort((gene, neighbor))]) / 2
+        covariance[:] = 0  # its memory serves the check
+        covariance[gene, neighbor], covariance[np.diag_indices(n_genes)] = entries, 1 / residual
+        if not lapack.dpotrf(covariance.T, overwrite_a=True)[1]:
+            return 1 / residual, entries, ridge, converged
     # With more neighbours than cells, or identical genes, the likelihood has no maximum.
-    return _fit_component(correlation, graph, max(4 * ridge, RIDGE))
+    return _fit_component(correlation, gene, neighbor, max(4 * ridge, RIDGE))
 
 
 def fit_on_graph(correlation: np.ndarray, source: np.ndarray, target: np.ndarray) -> GraphFit:
     """Return the precision matrix whose inverse has these correlations on the listed pairs."""
     n_genes = len(correlation)
-    ends = np.array([np.r_[source, target], np.r_[target, source]], dtype=np.int32)
-    graph = sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(n_genes, n_genes))
-    component = connected_components(graph, directed=False)[1]
-    entries = [np.array([np.flatnonzero(np.diff(graph.indptr) == 0)] * 2)]
-    values, ridges, converged = [np.ones(entries[0].shape[1])], [0.0], True
-    for one in np.flatnonzero(np.bincount(component) > 1):
-        genes = np.flatnonzero(component == one)
-        own = graph[genes][:, genes].sorted_indices()
-        fit = _fit_component(correlation[np.ix_(genes, genes)], own, 0.0)
-        block = fit.precision.tocoo()
-        entries.append(genes[np.array(block.coords)])
-        values.append(block.data)
-        ridges.append(fit.ridge)
-        converged &= fit.converged
-    precision = sparse.csr_array((np.concatenate(values), tuple(np.hstack(entries))), graph.shape)
-    return GraphFit(precision, max(ridges), converged)
+    ends = source.astype(np.int32), target.astype(np.int32)
+    graph = symmetric_matrix(np.ones(len(source)), *ends, n_genes).sorted_indices()
+    component, (gene, neighbor) = connected_components(graph, directed=False)[1], graph.nonzero()
+    diagonal, ridges, converged = np.ones(n_genes), [0.0], True
+    for one in np.unique(component[gene]):
+        genes, own = np.flatnonzero(component == one), component[gene] == one
+        places = np.searchsorted(genes, [gene[own], neighbor[own]])
+        diagonal[genes], graph.data[own], ridge, is_done = _fit_component(
+            correlation[np.ix_(genes, genes)], *places
+        )
+        ridges.append(ridge)
+        converged &= is_done
+    return GraphFit(sparse.csr_array(graph + sparse.diags_array(diagonal)), max(ridges), converged)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..expression import Expression
 from ..model import CountModel
-from ..sources.blocks import Block
+from ..sources.blocks import Block, clean_block
 from ..two_groups import two_group_posterior
 from .copula import CopulaScorer
 
@@ -26,8 +26,14 @@ _PER_GENE = ("mean", "size", "dropout", "off")
 
 
 def _product_sums(
-    scorers: list[list[CopulaScorer]], partners: np.ndarray, k: int, block: Block, depth: np.ndarray
+    scorers: list[list[CopulaScorer]],
+    genes: np.ndarray,
+    partners: np.ndarray,
+    k: int,
+    block: Block,
+    depth: np.ndarray,
 ) -> tuple:
+    block = clean_block(block, genes)
     scores = np.array([scorer(block, depth) for scorer in scorers[k]])
     others = scores[:, :, partners].sum(0)
     squares = np.einsum("scg,scg->sg", scores, scores)
@@ -69,8 +75,10 @@ def tell_zeros_apart(
         both = own, own.with_genes_off(np.ones(len(genes)))
         scorers.append([CopulaScorer.from_model(x, expression.maximum[genes]) for x in both])
 
-    cells = expression.cells.select(genes).sample(_MAX_CELLS, depth_order)
-    sums = cells.sum(partial(_product_sums, scorers, partners), np.log(expression.size_factors))
+    cells = expression.cells.sample(_MAX_CELLS, depth_order)
+    sums = cells.sum(
+        partial(_product_sums, scorers, genes, partners), np.log(expression.size_factors)
+    )
     log_ratio, off = np.zeros((2, *inflated.shape))
     for k, own_sums in enumerate(sums):
         if_dropout, if_off = _log_evidence(own_sums, partners, cells.sizes[k])

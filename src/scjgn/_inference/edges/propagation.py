@@ -155,7 +155,7 @@ def propagate(
     """Iterate until a round moves less than the fraction ``tol`` of all probability of links."""
     state, link_prior = (
         _State(moments, screen, noise, member),
-        LinkPrior(screen, moments.active.any(0), 1 - noise.min(0)),
+        LinkPrior(screen, moments.active.sum(0) > 0, 1 - noise.min(0)),
     )
     mixture, probability = Mixture.initial(effective_dof(moments)), np.zeros(state.direct.shape)
     prior, graph = np.full(probability.shape[1], link_prior.overall), np.zeros(probability.shape[1])

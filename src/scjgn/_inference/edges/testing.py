@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..._counts.moments import Moments
-from ..._runtime import one_thread, single_threaded_blas
+from ..._runtime import one_thread, single_threaded_blas, thread_map
 from ..edge_table import KINDS, EdgeTests, is_listed, stored_qvalue, without_pairs
 from ..noise import fit_noise
 from ..null import PairNull, recentred, variance_inflation
@@ -19,6 +19,7 @@ from .screening import Screen, screen
 _WORTH_THREADS = 10_000
 # No model is sure beyond this. Below it the surest pairs keep their order, which 1.0 would lose.
 _LEAST_FDR = 1e-6
+_COLUMNS = ["group", "source", "target", "pcor", "pvalue", "qvalue", "probability", "kind"]
 
 
 def _no_pairs() -> np.ndarray:
@@ -66,7 +67,7 @@ def _all_pairs(moments: Moments, found: Screen, fit: Fit) -> tuple[np.ndarray, .
     null = PairNull.of(moments, found.source[others], found.target[others])
     sd = np.sqrt(null.variance(pcor, 1 / moments.dof[:, None]))
     # Their prior is that of being the one link among all the pairs.
-    prior = np.full(others.sum(), 2 / moments.active.shape[1] ** 2 / 2)
+    prior = np.full(others.sum(), 2 / moments.active.shape[1] ** 2)
     posterior, _ = fit.mixture.step(pcor / sd * null.tested, null.tested / sd, prior)
     places = np.r_[np.flatnonzero(found.is_candidate), np.flatnonzero(others)]
     columns = zip(
@@ -76,7 +77,7 @@ def _all_pairs(moments: Moments, found: Screen, fit: Fit) -> tuple[np.ndarray, .
 
 
 def _bayesian_fdr(probability: np.ndarray, stratum: np.ndarray) -> np.ndarray:
-    """Return the mean probability of no link among the pairs of a stratum that are at least as sure."""
+    """Return the mean probability of no link among a stratum's pairs that are at least as sure."""
     qvalue = np.empty(len(probability))
     for own in map(np.flatnonzero, (stratum, ~stratum)):
         order = own[np.argsort(-probability[own], kind="stable")]
@@ -144,19 +145,17 @@ def find_edges(moments: Moments, options: EdgeOptions) -> tuple[EdgeTests, Momen
         places, pcor, z, probability = _all_pairs(moments, found, fit)
 
     source, target = found.source[places], found.target[places]
-    tables = []
-    for k, active in enumerate(moments.active):
+
+    def of_group(k: int) -> pd.DataFrame:
         columns = {"pcor": pcor[k].clip(-1, 1), "z": z[k], "probability": probability[k]}
         tested = pd.DataFrame({"source": source, "target": target, **columns})
-        table = _group_table(
-            moments, k, tested[active[source] & active[target]], member, noise[k], options.artefacts
-        )
+        tested = tested[moments.active[k, source] & moments.active[k, target]]
+        table = _group_table(moments, k, tested, member, noise[k], options.artefacts)
         stored = (table["qvalue"] <= limit) | wanted[table["source"]] | wanted[table["target"]]
-        tables.append(table[stored].assign(group=k))
-    table = pd.concat(tables, ignore_index=True).astype(
-        dict.fromkeys(["group", "source", "target"], np.int32)
-    )
-    table = table[["group", "source", "target", "pcor", "pvalue", "qvalue", "probability", "kind"]]
+        return table[stored].assign(group=k)
+
+    table = pd.concat(thread_map(of_group, range(n_groups)), ignore_index=True)[_COLUMNS]
+    table = table.astype(dict.fromkeys(_COLUMNS[:3], np.int32))
     if options.known is not None:
         table["in_prior"] = is_listed(table, options.known)
     details = {
