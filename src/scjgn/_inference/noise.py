@@ -14,7 +14,7 @@ from .._counts.moments import Moments
 from .._counts.residuals import Residuals
 from .._counts.two_groups import two_group_posterior
 from ..ggm._regression import Rows, regress
-from .coexpression.attenuation import model_responses
+from .._counts.responses import model_responses
 
 # A gene whose counts show no signal at all is taken to have this much.
 _LEAST_RELIABILITY = 0.05
@@ -36,7 +36,7 @@ def with_measured_noise(residuals: Residuals) -> Residuals:
 
 
 def _log_likelihood(explained: np.ndarray, reliability: np.ndarray, dof: np.ndarray) -> np.ndarray:
-    """Return that of a fraction that is log-uniform from what chance explains to the reliability."""
+    """Return that of a fraction that is log-uniform from chance level to the reliability."""
     # Of a dispersion, on which the reliability rests, and of the explained variance.
     error = np.sqrt((2 + 4 * explained) / dof + _RELIABILITY_ERROR**2)
     return log_ndtr((_NONLINEAR * reliability - explained) / error) - np.log(

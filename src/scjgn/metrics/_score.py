@@ -66,8 +66,8 @@ def score(adata: AnnData, key: str | None = None, *, fdr: float = 0.05) -> pd.Se
     Returns
     -------
     ``pearson`` and ``sse`` of the fitted partial correlations; ``auroc`` and ``auprc`` of the pairs
-    ranked by ``probability``; ``mcc``, ``ppv``, ``false_share`` (the false discovery proportion) and
-    ``n_edges`` of the reported edges.
+    ranked by ``probability``; ``mcc``, ``ppv``, ``false_share`` (the false discovery proportion)
+    and ``n_edges`` of the reported edges.
 
     Examples
     --------

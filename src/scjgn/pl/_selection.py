@@ -130,7 +130,7 @@ def selection(
     """Draw the criterion at every pair of penalties that was tried, and ring the chosen fit.
 
     There is a line for each λ₂. The search follows the valley, so the lines cover different ranges.
-    A joint network without penalties is chosen by its q-values, and its edges are drawn against those.
+    A joint network without penalties is chosen by q-value, so its edges are drawn against that.
 
     Parameters
     ----------

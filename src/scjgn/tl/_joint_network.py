@@ -140,10 +140,10 @@ def joint_network(
     n_cells = reading.expression.cells.sizes
     for together in reading.groups_by_split:  # refuses wrong weights before the work starts
         options.condition_weights(n_cells[together])
+        warn_if_swamped(n_cells[together], reading.groups[together])
     check_joint_size(len(n_cells), len(reading.genes), is_lasso=options.is_lasso)
     if criterion == "stars":
         check_subsample_memory(n_cells, len(reading.genes))
-    warn_if_swamped(n_cells, reading.groups)
 
     test = edge_options(reading, tol=tol, known=among(known, reading.genes))
 

@@ -151,8 +151,9 @@ def pathway_networks(
         add_genes=None,
     )
     for together in reading.groups_by_split:  # refuses wrong weights before the work starts
-        options.condition_weights(reading.expression.cells.sizes[together])
-    warn_if_swamped(reading.expression.cells.sizes, reading.groups)
+        n_cells = reading.expression.cells.sizes[together]
+        options.condition_weights(n_cells)
+        warn_if_swamped(n_cells, reading.groups[together])
     chosen = chosen.within(np.isin(every_gene, reading.genes))
     if chosen.skipped:
         warn(

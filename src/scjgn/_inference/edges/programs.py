@@ -57,7 +57,7 @@ def _correlates(correlation: np.ndarray, genes: np.ndarray) -> np.ndarray:
 def _closest(
     correlation: np.ndarray, dof: float, noise: np.ndarray, genes: np.ndarray
 ) -> np.ndarray:
-    """Tell, in two rows, which genes are in a tight set, and which have only positive correlates."""
+    """Tell, in two rows, which genes are in a tight set, and have only positive correlates."""
     among, sd = np.column_stack([genes, _correlates(correlation, genes)]), np.sqrt(1 - noise)
     rows, columns = among[:, :, None], among[:, None, :]
     between = correlation[rows, columns] * (rows != columns)
@@ -102,6 +102,17 @@ def find_members(
     return member
 
 
+def _given_correlates(correlation: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return each pair's partial correlation, given the closest correlates of its source."""
+    genes, place = np.unique(source, return_inverse=True)
+    among = np.column_stack([source, target, _correlates(correlation, genes)[place]])
+    is_used = np.column_stack([np.ones((len(among), 2), bool), among[:, 2:] != target[:, None]])
+    blocks = correlation[among[:, :, None], among[:, None]] * (is_used[:, :, None] & is_used[:, None])
+    blocks[:, *np.diag_indices(among.shape[1])] = 1 + RIDGE
+    precision = np.linalg.solve(blocks, np.eye(among.shape[1], 2, dtype=blocks.dtype))
+    return -precision[:, 0, 1] / np.sqrt(np.abs(precision[:, 0, 0] * precision[:, 1, 1]))
+
+
 def find_copies(moments: Moments, k: int, member: np.ndarray, noise: np.ndarray) -> pd.DataFrame:
     """Return the pairs of members whose true levels may be copies, and the probability of that."""
     genes, root = np.flatnonzero(member), np.sqrt(moments.dof[k])
@@ -114,8 +125,9 @@ def find_copies(moments: Moments, k: int, member: np.ndarray, noise: np.ndarray)
     )
     excess = fisher - np.arctanh(_COPIES * np.sqrt((1 - noise[source]) * (1 - noise[target])))
     probability = ndtr(fisher / sd - by_chance) * ndtr(excess / sd)
-    columns = {"pcor": 0.0, "z": fisher / sd, "probability": probability}
-    return pd.DataFrame({"source": source, "target": target, **columns})[excess > 0]
+    columns = {"source": source, "target": target, "z": fisher / sd, "probability": probability}
+    pcor = _given_correlates(moments.correlation[k], source[excess > 0], target[excess > 0])
+    return pd.DataFrame(columns)[excess > 0].assign(pcor=pcor.clip(-1, 1).astype(float))
 
 
 def shares_driver(
