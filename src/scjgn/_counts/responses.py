@@ -38,5 +38,3 @@ def model_responses(residuals: Residuals) -> Iterator[Response]:
             reliability, curvature = residual_response(scores.models[k], left, measured)
         arrays = reliability, 1 - rounding, np.maximum(curvature, _LEAST_CURVATURE)
         yield Response._make(x.astype(np.float32) for x in arrays)
-
-

@@ -12,9 +12,9 @@ from scipy.special import log_ndtr
 
 from .._counts.moments import Moments
 from .._counts.residuals import Residuals
+from .._counts.responses import model_responses
 from .._counts.two_groups import two_group_posterior
 from ..ggm._regression import Rows, regress
-from .._counts.responses import model_responses
 
 # A gene whose counts show no signal at all is taken to have this much.
 _LEAST_RELIABILITY = 0.05

@@ -11,21 +11,14 @@ from .._anndata import Names, StoredNetwork, over_splits, read_splits, with_shar
 
 
 def _table(network: StoredNetwork, group: Any, fdr: float, around: Names) -> pd.DataFrame:
-    if (
-        around is not None
-        and np.isin(
-            network.fitted_index[network.find_genes(around)], network.record.get("added", [])
-        ).all()
-    ):
+    genes = None if around is None else network.find_genes(around)
+    added = network.record.get("added", []) if network.effect == "pcor" else []
+    if genes is not None and np.isin(network.fitted_index[genes], added).all():
         # All tests of added genes are stored.
-        network = (
-            replace(network, record={**network.record, "max_qvalue": 1})
-            if network.effect == "pcor"
-            else network
-        )
+        network = replace(network, record={**network.record, "max_qvalue": 1})
     table = network.edges(fdr, group)
-    if around is not None:
-        table = table[table[["source", "target"]].isin(network.find_genes(around)).any(axis=1)]
+    if genes is not None:
+        table = table[table[["source", "target"]].isin(genes).any(axis=1)]
     leading = [table[name] for name in ("pvalue", "qvalue", "group", "pathway") if name in table]
     table = table.iloc[np.lexsort((-table[network.effect].abs(), *leading))].reset_index(drop=True)
     if "pathway" in table:

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..._counts.moments import Moments, compute_moments
 from ..._counts.residuals import Residuals
+from ..._counts.responses import Response, model_responses
 from ..._runtime import row_blocks, thread_each
 from ..tails import normal_equivalent
-from .attenuation import Response, disattenuate, fit_reliability, model_responses
+from .attenuation import disattenuate, fit_reliability
 from .null import Null, fit_null
 
 # No count model is exact. Without this, an atlas would report the model's own faults.

@@ -11,7 +11,7 @@ import numpy as np
 from ..._counts.cells import Cells
 from ..._counts.regrouping import count_detected
 from ..._counts.residuals import Residuals
-from ..coexpression.attenuation import model_responses
+from ..._counts.responses import model_responses
 
 # A gene's reliability follows its detection rate if it is rare, and the square of that if its zeros
 # are dropouts, which ranks mistake for low values.

@@ -102,12 +102,16 @@ def find_members(
     return member
 
 
-def _given_correlates(correlation: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+def _given_correlates(
+    correlation: np.ndarray, source: np.ndarray, target: np.ndarray
+) -> np.ndarray:
     """Return each pair's partial correlation, given the closest correlates of its source."""
     genes, place = np.unique(source, return_inverse=True)
     among = np.column_stack([source, target, _correlates(correlation, genes)[place]])
     is_used = np.column_stack([np.ones((len(among), 2), bool), among[:, 2:] != target[:, None]])
-    blocks = correlation[among[:, :, None], among[:, None]] * (is_used[:, :, None] & is_used[:, None])
+    blocks = correlation[among[:, :, None], among[:, None]] * (
+        is_used[:, :, None] & is_used[:, None]
+    )
     blocks[:, *np.diag_indices(among.shape[1])] = 1 + RIDGE
     precision = np.linalg.solve(blocks, np.eye(among.shape[1], 2, dtype=blocks.dtype))
     return -precision[:, 0, 1] / np.sqrt(np.abs(precision[:, 0, 0] * precision[:, 1, 1]))

@@ -26,6 +26,8 @@ _LONGEST_STEP, _TURNS_TO_HALVE = 0.5, 3
 _ROUNDS_PER_TURN = 6
 # In a programme of a few genes, a partial correlation is about a third of the correlation.
 _PROGRAM_SCALE = 0.1
+# Standard errors of a correlation that may be chance; and a site's least variance, in squared ones.
+_UNCLEAR, _NARROW = 1.5, 1e-3
 # A posterior that is wider than the likelihood has no normal site, so sites narrow it to this.
 _MAX_VARIANCE_RATIO = 0.9
 # The relative error of the leak that calibration takes out, as the noise is not known exactly.
@@ -99,13 +101,13 @@ class _State:
         self.is_neighbor = screen.is_neighbor[screen.is_candidate]
         # Pairs of a programme keep a wide site, on the scale of their clear correlation.
         marginal = np.abs(moments.correlation[:, pairs.source, pairs.target])
-        clear = (marginal - 1.5 / np.sqrt(moments.dof[:, None])).clip(0)
-        self.program_site = np.array(
-            [0 * clear, _PROGRAM_SCALE * clear**2 + 1e-3 / moments.dof[:, None]]
-        )
+        clear = (marginal - _UNCLEAR / np.sqrt(moments.dof[:, None])).clip(0)
+        width = _PROGRAM_SCALE * clear**2 + _NARROW / moments.dof[:, None]
+        self.program_site = np.array([0 * width, width])
         self.in_program = member[pairs.source] | member[pairs.target]
 
         self.direct, self.observed, self.last_move, self.turns = np.zeros((4, *marginal.shape))
+        # At first the screen's neighbours are nearly free, and all other slopes nearly 0.
         start = np.where(self.is_neighbor, 0.1, 0.05 / moments.dof[:, None])
         self.site = np.array([self.direct, start])
         self.has_sites_to_fit = not self.in_program.all()
@@ -121,7 +123,7 @@ class _State:
             return _regressions(self.moments, k, self.pairs, *own)
 
         groups, residual = zip(*thread_map(in_group, range(len(self.odds))), strict=True)
-        self.residual += self.step.max() * (np.array(residual) - self.residual)
+        self.residual += self.step.max(initial=0) * (np.array(residual) - self.residual)
         estimates = Estimates._make(np.stack(groups, axis=1))
         leak_error = _LEAK_ERROR * (self.observed - self.direct)
         return estimates, self.null.variance(estimates.direct, estimates.variance) + leak_error**2
@@ -153,14 +155,13 @@ def propagate(
     moments: Moments, screen: Screen, noise: np.ndarray, member: np.ndarray, tol: float
 ) -> Fit:
     """Iterate until a round moves less than the fraction ``tol`` of all probability of links."""
-    state, link_prior = (
-        _State(moments, screen, noise, member),
-        LinkPrior(screen, moments.active.sum(0) > 0, 1 - noise.min(0)),
-    )
+    state = _State(moments, screen, noise, member)
+    link_prior = LinkPrior(screen, moments.active.sum(0) > 0, 1 - noise.min(0))
     mixture, probability = Mixture.initial(effective_dof(moments)), np.zeros(state.direct.shape)
     prior, graph = np.full(probability.shape[1], link_prior.overall), np.zeros(probability.shape[1])
     for n_iter in range(1, _MAX_ROUNDS + 1):
         stop_if_cancelled()
+        # Fixed sites need one round for the residual variances, and one for the estimates.
         if n_iter <= 2 or state.has_sites_to_fit:
             estimates, variance = state.estimate()
         z = estimates.direct / np.sqrt(variance) * state.null.tested
