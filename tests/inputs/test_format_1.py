@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import anndata as ad
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
@@ -13,7 +14,8 @@ from scjgn import get, pl, tl
 
 @pytest.fixture
 def adata():
-    return ad.read_h5ad(Path(__file__).parents[1] / "data" / "format_1.h5ad")
+    yield ad.read_h5ad(Path(__file__).parents[1] / "data" / "format_1.h5ad")
+    plt.close("all")
 
 
 def test_edges_are_read_as_they_were(adata):
