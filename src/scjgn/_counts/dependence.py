@@ -17,8 +17,8 @@ _SHARED_BY_CHANCE, _SHARED_DIRECTIONS = 0.05, 6
 _FEWEST_PAIRS, _LEAST_PEARSON = 50, 0.95
 # A mean of five cells is zero this often only in a gene that most cells lack.
 _OFTEN_ZERO = 0.05
-# Where ten zeros are due, chance leaves under a quarter of them in one gene of 360.
-_ZEROS_DUE, _FEWEST_WITNESSES = 10, 10
+# Standard errors by which hardly a gene lacks zeros by chance, and the genes that must do so.
+_BEYOND_CHANCE, _FEWEST_WITNESSES = 3, 10
 
 
 def find_copies(signatures: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -111,4 +111,7 @@ def lack_zeros(counts: np.ndarray) -> bool:
     """
     zeros, ones, twos = (np.count_nonzero(counts == value, axis=0) for value in range(3))
     least = ones * (ones - 1) / (2 * (twos + 1))
-    return bool(np.count_nonzero((zeros < least / 4) & (least > _ZEROS_DUE)) >= _FEWEST_WITNESSES)
+    # The bound is an estimate too, and among few cells a poor one.
+    error = np.sqrt(least + least**2 * (4 / (ones + 1) + 1 / (twos + 1)))
+    is_lacking = (zeros < least / 4) & (least - zeros > _BEYOND_CHANCE * error)
+    return bool(np.count_nonzero(is_lacking) >= _FEWEST_WITNESSES)
