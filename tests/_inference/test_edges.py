@@ -213,6 +213,11 @@ def test_an_edge_of_one_condition_is_not_lent_to_the_others():
     assert np.asarray(only_elsewhere)[*ends].sum() < 0.08 * np.sum(np.asarray(only_elsewhere)) / 2
 
 
+def test_sure_edges_make_no_room_for_unlikely_ones():
+    adata = fitted(simulate(3000, 40, scenario="identical", n_changes=10, change_size=0.25))
+    assert scjgn.get.edges(adata)["probability"].min() >= 0.5
+
+
 def test_conditions_lend_each_other_strength():
     adata = fitted(simulate(200, n_conditions=4, scenario="identical"))
     together = len(scjgn.get.edges(adata, group="a"))

@@ -43,7 +43,7 @@ def edges(
     fdr: float = 0.05,
     around: Names = None,
 ) -> pd.DataFrame:
-    """Return the pairs of genes that are directly linked.
+    """Return the pairs of genes that are linked, directly or within a programme.
 
     Parameters
     ----------

@@ -120,6 +120,8 @@ def joint_network(
         The fitted matrices.
     ``varp["joint_network_frequency_{group}"]``
         For StARS: the share of subsamples that hold each edge.
+    ``obs["joint_network_state"]``
+        Each cell's state.
     ``uns["joint_network"]``, ``var["joint_network_gene_index"]``
         The arguments, genes, edge tests, ``convergence``, and a lasso's ``selection`` table.
         See :doc:`/storage`.

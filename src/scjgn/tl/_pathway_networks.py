@@ -74,7 +74,7 @@ def pathway_networks(
     """Estimate a joint network within each gene set.
 
     The genes of all sets are scored and correlated together, so the cells are read no more often
-    than for one network. Each set then gets its own penalties and its own false discovery rate.
+    than for one network. Each set then gets its own matrix and its own false discovery rate.
     An edge means a link that the set's other genes do not explain; a gene outside it still might.
 
     A set's network uses all its usable genes, highly variable or not, unless ``mask_var`` or
@@ -113,8 +113,8 @@ def pathway_networks(
     and :func:`scjgn.get.pathways` lists them. Writes nothing to ``varp``, but:
 
     ``uns["pathway_networks"]``
-        The tables ``"pathways"``, ``"members"``, ``"edges"``, ``"precision"`` and ``"selection"``,
-        and the names of the ``"skipped"`` sets.
+        The tables ``"pathways"``, ``"members"``, ``"edges"``, ``"precision"`` and a lasso's
+        ``"selection"``, and the names of the ``"skipped"`` sets.
     ``var["pathway_networks_gene_index"]``
         The number by which those tables know each gene, or -1.
 

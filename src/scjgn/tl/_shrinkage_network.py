@@ -63,8 +63,8 @@ def shrinkage_network(
 
     The precision matrix is the inverse of (1 - intensity) R + intensity I (Schäfer and Strimmer
     2005). Nothing needs tuning, and genes may far outnumber cells. For ZIGeneNet pass
-    ``transform="zi_zscore"`` and ``size_factors="pooled"``; its paper uses ``test="fdrtool"``.
-    See :doc:`/methods/shrinkage`.
+    ``transform="zi_zscore"``, ``size_factors="pooled"`` and ``cell_states=None``; its paper uses
+    ``test="fdrtool"``. See :doc:`/methods/shrinkage`.
 
     Parameters
     ----------

@@ -19,6 +19,9 @@ from .screening import Screen, screen
 _WORTH_THREADS = 10_000
 # No model is sure beyond this. Below it the surest pairs keep their order, which 1.0 would lose.
 _LEAST_FDR = 1e-6
+# Many sure edges would leave room in the mean for pairs that are probably no links. So no edge's
+# own chance of being false exceeds so many times the list's: a half, in a list at 5%.
+_MOST_LOCAL_FDR = 10
 _COLUMNS = ["group", "source", "target", "pcor", "pvalue", "qvalue", "probability", "kind"]
 
 
@@ -82,7 +85,7 @@ def _bayesian_fdr(probability: np.ndarray, stratum: np.ndarray) -> np.ndarray:
     for own in map(np.flatnonzero, (stratum, ~stratum)):
         order = own[np.argsort(-probability[own], kind="stable")]
         qvalue[order] = np.cumsum(1 - probability[order]) / np.arange(1, len(order) + 1)
-    return qvalue
+    return np.maximum(qvalue, (1 - probability) / _MOST_LOCAL_FDR)
 
 
 def _group_table(
