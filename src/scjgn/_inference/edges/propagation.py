@@ -33,6 +33,8 @@ _MAX_VARIANCE_RATIO = 0.9
 # The relative error of the leak that calibration takes out, as the noise is not known exactly.
 _LEAK_ERROR = 0.5
 _MAX_ROUNDS = 300
+# A smaller network is held to the tolerance of this many links, a tenth of one by default.
+_FEWEST_LINKS = 100
 
 
 class Estimates(NamedTuple):
@@ -166,7 +168,8 @@ def propagate(
             estimates, variance = state.estimate()
         z = estimates.direct / np.sqrt(variance) * state.null.tested
         posterior, mixture = mixture.step(z, state.attenuation() / np.sqrt(variance), prior)
-        change = np.abs(posterior.probability - probability).sum() / (probability.sum() + 1)
+        moved = np.abs(posterior.probability - probability).sum()
+        change = moved / max(probability.sum(), _FEWEST_LINKS)
         probability = posterior.probability
         if converged := bool(change < tol and n_iter > 1):
             break
