@@ -191,7 +191,7 @@ def test_a_negligible_effect_is_no_edge_in_any_number_of_cells():
     ("module", "name", "without", "design"),
     [
         (link_prior, "_MAX_PRIOR", 0.999, {"n_cells": 200}),
-        (propagation, "_LEAK_ERROR", 0.0, {"n_cells": 5000, **UMI}),
+        (propagation, "_LEAK_ERROR", 0.0, {"n_cells": 20_000, "n_genes": 60, **UMI}),
         (noise, "_NONLINEAR", 0.5, {"n_cells": 5000, **UMI}),
     ],
 )

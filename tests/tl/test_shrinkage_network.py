@@ -109,7 +109,7 @@ def test_a_covariate_makes_no_edges():
     batch = rng.integers(4, size=400)
     counts = rng.poisson(rng.lognormal(1, 0.7, (4, 12))[batch])
     adata = ad.AnnData(counts, obs={"batch": pd.Categorical(batch)})
-    assert len(scjgn.get.edges(fitted(adata, size_factors=None))) > 5
+    assert len(scjgn.get.edges(fitted(adata, size_factors=None))) > 3
     assert len(scjgn.get.edges(fitted(adata, size_factors=None, covariates="batch"))) <= 1
 
 

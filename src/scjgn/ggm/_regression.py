@@ -10,6 +10,7 @@ from .._runtime import add_rows, kernel, row_slices, thread_each
 RIDGE = 0.002
 """Noise of this variance is added to every gene, so that identical genes can be regressed on."""
 _GENES_PER_TASK = 256
+_LEFT_OUT = 1e6
 # Most calibration weights are smaller than this, and would cost more than all the rest.
 _NEGLIGIBLE_WEIGHT = 1e-3
 
@@ -54,7 +55,8 @@ def eliminate(table: np.ndarray, n: int, pivots: np.ndarray) -> None:
         for j in range(i):
             earlier[j], factors[j] = j, -from_column_i[j, 0] / pivots[j]
         add_rows(from_column_i, earlier[:i], factors, row)
-        pivots[i] = max(row[0], RIDGE)
+        # Among few cells the matrix may not be definite; such a predictor is left out.
+        pivots[i] = row[0] if row[0] > RIDGE / 2 else _LEFT_OUT
 
 
 @kernel

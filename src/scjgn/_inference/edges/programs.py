@@ -86,6 +86,9 @@ def find_members(
     n_genes, weights = noise.shape[1], moments.dof / np.sqrt(moments.dof.sum())
     z = weights @ screen.pcor
     is_link = screen.is_neighbor & (np.abs(z) > _by_chance(n_genes))
+    # A link that only shows once others are adjusted for takes its sign from the adjusting.
+    marginal = weights @ moments.correlation[:, screen.source[is_link], screen.target[is_link]]
+    is_link[is_link] = marginal * np.sign(z[is_link]) > _by_chance(n_genes)
     linked, member = (
         np.union1d(screen.source[is_link], screen.target[is_link]),
         np.zeros(n_genes, bool),
