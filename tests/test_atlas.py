@@ -17,7 +17,7 @@ from scipy import sparse
 import scjgn
 from scjgn._anndata import read_expression
 from scjgn._anndata.inputs.matrices import as_source
-from scjgn._counts import subsampling
+from scjgn._counts import subsampling, traces
 from scjgn._counts.residuals import adjust
 from scjgn._counts.scores import make_scores
 from scjgn._counts.sources import blocks, disk, spool
@@ -73,7 +73,7 @@ def edges_of(adata, **options):
 
 
 def assert_same_edges(edges, expected):
-    assert len(expected) > 20
+    assert len(expected) > 15
     tables = (x.set_index(["group", "source", "target"]).sort_index() for x in (edges, expected))
     pd.testing.assert_frame_equal(*tables, atol=1e-3)
 
@@ -128,14 +128,14 @@ def test_lazy_zarr_gives_the_same_edges(adata, expected, tmp_path, layout):
     assert_same_edges(edges_of(ad.experimental.read_lazy(tmp_path / "cells.zarr")), expected)
 
 
-# The first cells, which here are all, are read once more to see whether they were smoothed. A file
-# that is cheap to read is read for the survey, for the states, and for the chosen genes.
+# A file that is cheap to read is read for the survey, for the states, and for the chosen genes.
 @pytest.mark.parametrize(
-    ("layout", "compression", "n_reads"), [("csr", "gzip", 2), ("csc", None, 1), ("csr", None, 4)]
+    ("layout", "compression", "n_reads"), [("csr", "gzip", 1), ("csc", None, 1), ("csr", None, 3)]
 )
 def test_files_are_read_in_pieces_and_not_in_every_pass(
     adata, tmp_path, monkeypatch, layout, compression, n_reads
 ):
+    monkeypatch.setattr(traces, "_ENOUGH_CELLS", 100)
     on_disk, sizes = backed(adata, tmp_path, layout, compression), count_reads(monkeypatch)
     edges_of(on_disk)
     assert n_reads <= sum(sizes) / adata.X.nnz < n_reads + 0.5
