@@ -113,5 +113,6 @@ def preprocessed(seed):
     for chance, steps in STAGES:
         if rng.random() < chance:
             names.append(str(rng.choice(list(steps))))
-            adata = steps[names[-1]](adata, rng)
+            # With pandas 3, combat leaves a read-only matrix, which scanpy cannot scale.
+            adata = steps[names[-1]](adata, rng).copy()
     return names, adata

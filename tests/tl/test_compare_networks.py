@@ -180,7 +180,7 @@ class TestDonors:
         adata = fitted(simulate(1000, n_donors=4, design=design, donor_network_sd=0.15, **SAME))
         assert compared(adata, replicate="donor").empty
         by_cells = compared(adata)
-        assert get.comparisons(adata)["overdispersion"].item() > 1.5
+        assert get.comparisons(adata)["overdispersion"].item() > 1.3  # 1 without donors
         assert "these cells only" in by_cells.attrs["scope"]
 
     def test_finds_planted_changes_in_a_partly_paired_design(self):

@@ -23,8 +23,8 @@ _CELLS_PER_NEIGHBOUR = 5
 def shared_neighbours(pooled: np.ndarray, n_cells: np.ndarray) -> np.ndarray:
     """Choose the genes to regress each gene on: few enough for the smallest group."""
     most = int(n_cells.min()) // _CELLS_PER_NEIGHBOUR
-    # Where the genes have a fixed sum, all the others would predict each exactly.
-    neighbours = choose_neighbours(pooled, n_cells, min(most, max(len(pooled) // 2, 10)))
+    # Where the genes have a fixed sum, half of the others already predict each too well.
+    neighbours = choose_neighbours(pooled, n_cells, min(most, max(len(pooled) // 3, 10)))
     # Each neighbour costs a cell, and a hub is chosen by more genes than a small group can afford.
     strength, most = np.where(neighbours, -abs(pooled), np.inf), min(most, len(pooled) - 1)
     affordable = strength < np.partition(strength, most, axis=1)[:, [most]]
